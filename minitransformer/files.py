@@ -1,4 +1,4 @@
-"""Reading a user's file, and writing one so that it is either whole or absent."""
+"""Reading a user's file, writing one whole or not at all, and locking a folder."""
 
 import contextlib
 import errno
@@ -6,17 +6,19 @@ import inspect
 import json
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import filelock
 
 from minitransformer.errors import InputError
 
 # The first that fits wins, however odd the text looks (hence the high threshold).
 # Left to judge for itself, the library takes some French in UTF-8 for Japanese.
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-UNFINISHED = ".unfinished"
+UNFINISHED, LOCK = ".unfinished", ".lock"
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -76,3 +78,24 @@ def write_atomically(path: Path, content: bytes) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path, name: str = LOCK) -> Iterator[None]:
+    """Keep other runs out of a folder, or out of its file x if the name is x.lock.
+
+    The system frees the lock if the run dies, so a lock file that remains is harmless.
+    """
+    lock = filelock.FileLock(folder / name, timeout=0)
+    try:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        used = folder / Path(name).name.removesuffix(LOCK)
+        raise InputError(f"Another run is using {used}; wait for it to end.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -10,6 +10,7 @@ from minitransformer.config import AttentionConfig, MLPConfig
 from minitransformer.errors import InputError
 from minitransformer.search import PLAIN, Trial, evolution, mutate, parse, score, search
 from minitransformer.search.building import CONFIG, Rejected, build
+from minitransformer.search.journal import open_journal
 from minitransformer.search.programs import prune
 from tests.twins.common import assert_close
 
@@ -131,3 +132,11 @@ def test_another_file_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="not the file of a search"):
         search(1, file=file)
     assert file.read_bytes() == b"mine"
+
+
+def test_a_file_serves_one_search_at_a_time(tmp_path):
+    with open_journal(tmp_path / "a.jsonl", {}), open_journal(tmp_path / "b.jsonl", {}):
+        before = (tmp_path / "a.jsonl").read_bytes()
+        with pytest.raises(InputError, match=r"Another run is using .*a\.jsonl;"):
+            search(1, file=tmp_path / "a.jsonl")
+    assert (tmp_path / "a.jsonl").read_bytes() == before

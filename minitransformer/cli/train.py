@@ -34,7 +34,7 @@ def train(
     from minitransformer.training import defaults
     from minitransformer.training.characters import read_characters
     from minitransformer.training.folder import kept_tokenizer, stored_settings
-    from minitransformer.training.processes import take_part
+    from minitransformer.training.processes import locked_by_the_writer, take_part
     from minitransformer.training.results import wrap_up
     from minitransformer.training.run import run
     from minitransformer.training.subwords import read_subwords
@@ -56,11 +56,12 @@ def train(
             else read_subwords(text_file, least, vocab, kept_tokenizer(out))
         )
         config = config or defaults.make_config(len(corpus.alphabet), **shape)
-        with take_part(device) as place:
-            model, progress = run(corpus, config, recipe, out, place)
-        if place.rank > 0:
-            return
-        sample, summary = wrap_up(model, corpus, recipe, progress, out)
+        with locked_by_the_writer(out):
+            with take_part(device) as place:
+                model, progress = run(corpus, config, recipe, out, place)
+            if place.rank > 0:
+                return
+            sample, summary = wrap_up(model, corpus, recipe, progress, out)
     except KeyboardInterrupt:
         print("Stopped. Run the same command again to resume.", file=sys.stderr)
         raise typer.Exit(130) from None

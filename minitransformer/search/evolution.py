@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from minitransformer.config.checks import check_counts, require_choice
 from minitransformer.search.building import Rejected, build
-from minitransformer.search.journal import Journal
+from minitransformer.search.journal import open_journal
 from minitransformer.search.mutations import mutate
 from minitransformer.search.programs import PLAIN, Program, parse
 from minitransformer.search.scoring import STAGES, stages
@@ -53,12 +53,13 @@ def search(
     sizes = {"steps": steps, "population": population, "tournament": tournament}
     check_counts(budget=budget, **sizes)
     check_counts(least=0, seed=seed)
-    journal = Journal(file, {"method": method, "seed": seed, **sizes})
-    trials = [Trial(parse(each.pop("program")), **each) for each in journal.entries]
-    spent = sum(trial.spent for trial in trials)
-    with tqdm(
-        total=budget, initial=int(spent), leave=False, disable=not progress
-    ) as bar:
+    with (
+        open_journal(file, {"method": method, "seed": seed, **sizes}) as journal,
+        tqdm(total=budget, leave=False, disable=not progress) as bar,
+    ):
+        trials = [Trial(parse(each.pop("program")), **each) for each in journal.entries]
+        spent = sum(trial.spent for trial in trials)
+        bar.update(min(int(spent), budget))
         while spent < budget:
             # A trial's luck depends on its number alone, so stopping changes nothing.
             rng = np.random.default_rng([seed, len(trials)])

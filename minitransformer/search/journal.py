@@ -2,11 +2,13 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from minitransformer.errors import InputError
-from minitransformer.files import parse_json, read_bytes, write_atomically
+from minitransformer.files import LOCK, locked, parse_json, read_bytes, write_atomically
 
 FORMAT_VERSION = 1
 FIELDS = {"program", "parent", "losses", "spent", "rejected"}
@@ -37,6 +39,16 @@ class Journal:
         if self.path:
             with self.path.open("ab") as file:
                 file.write(_line(entry))
+
+
+@contextmanager
+def open_journal(
+    file: str | os.PathLike[str] | None, settings: dict[str, Any]
+) -> Iterator[Journal]:
+    """Open a journal, and keep every other search out of its file."""
+    path = None if file is None else Path(file)
+    with locked(path.parent, path.name + LOCK) if path else nullcontext():
+        yield Journal(path, settings)
 
 
 def _line(entry: dict[str, Any]) -> bytes:

@@ -18,13 +18,13 @@ from minitransformer.checkpoints.tensors import opened
 from minitransformer.config import Config
 from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
-from minitransformer.files import UNFINISHED, write_atomically
+from minitransformer.files import LOCK, UNFINISHED, write_atomically
 from minitransformer.pytorch.trainer import Trainer
 from minitransformer.pytorch.weights import get_weights
 from minitransformer.training.characters import Corpus
 
 RUN, STATE, TOKENIZER = "run.json", "state.safetensors", "tokenizer.json"
-LITTER = (UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini")
+LITTER = (LOCK, UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclass
@@ -70,7 +70,7 @@ def stored_settings(
 
     Each option that is `given`, by the name of its field, must agree.
     """
-    if not (folder / RUN).is_file() or not (stored := stored_run(folder, "train")):
+    if (stored := stored_run(folder, "train")) is None:
         return None
     config = own.revive(Config, stored["config"], folder / RUN)
     recipe = own.revive(Recipe, stored["recipe"], folder / RUN)

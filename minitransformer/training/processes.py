@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import distributed
 
+from minitransformer.files import locked
 from minitransformer.pytorch.devices import pick_device
 
 
@@ -18,10 +20,20 @@ class Place:
     processes: int = 1
 
 
+def _under_torchrun() -> bool:
+    return distributed.is_available() and distributed.is_torchelastic_launched()
+
+
+def locked_by_the_writer(folder: Path) -> AbstractContextManager[None]:
+    """Process 0 locks the folder for all of them."""
+    writes = not _under_torchrun() or os.environ["RANK"] == "0"
+    return locked(folder) if writes else nullcontext()
+
+
 @contextmanager
 def take_part(device: str) -> Iterator[Place]:
     chosen = pick_device(device)
-    if not (distributed.is_available() and distributed.is_torchelastic_launched()):
+    if not _under_torchrun():
         yield Place(chosen)
         return
     if chosen.type == "cuda":

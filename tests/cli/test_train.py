@@ -13,6 +13,7 @@ from hypothesis import given
 from minitransformer import checkpoints, pytorch, reference, text
 from minitransformer.checkpoints import own
 from minitransformer.errors import InputError
+from minitransformer.files import locked
 from minitransformer.pytorch.pretraining import new_decoder, validation_loss
 from minitransformer.pytorch.trainer import Trainer
 from minitransformer.training import characters, defaults
@@ -21,6 +22,7 @@ from minitransformer.training.processes import Place
 from minitransformer.training.run import run
 from tests.commands import output, refusal
 from tests.release import RELEASES
+from tests.release.stored import command
 from tests.twins.common import CAUSAL, assert_close
 from tests.twins.configs import configs, seeded
 
@@ -209,6 +211,13 @@ def test_a_folder_of_other_files_is_refused(book):
     assert "already holds something else" in refusal(
         "train", book, "--out", book.parent
     )
+    assert not (book.parent / ".lock").exists()
+
+
+def test_a_second_run_in_one_folder_is_refused(book, tmp_path):
+    with locked(tmp_path), pytest.raises(InputError, match="Another run is using"):
+        command("train", book, "--out", tmp_path, *QUICK)
+    assert set(contents(tmp_path)) <= {".lock"}
 
 
 @pytest.mark.slow
@@ -216,7 +225,7 @@ def test_a_loss_that_turns_nan_leaves_no_broken_model(book, tmp_path):
     assert "NaN" in refusal(
         "train", book, "--out", tmp_path, *QUICK, "--learning-rate", 1e30
     )
-    assert not list(tmp_path.iterdir())
+    assert set(contents(tmp_path)) <= {".lock"}
 
 
 @pytest.mark.parametrize(
