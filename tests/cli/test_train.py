@@ -20,9 +20,8 @@ from minitransformer.training import characters, defaults
 from minitransformer.training.folder import stored_settings
 from minitransformer.training.processes import Place
 from minitransformer.training.run import run
-from tests.commands import output, refusal
+from tests.commands import output, refusal, refusal_here
 from tests.release import RELEASES
-from tests.release.stored import command
 from tests.twins.common import CAUSAL, assert_close
 from tests.twins.configs import configs, seeded
 
@@ -215,8 +214,9 @@ def test_a_folder_of_other_files_is_refused(book):
 
 
 def test_a_second_run_in_one_folder_is_refused(book, tmp_path):
-    with locked(tmp_path), pytest.raises(InputError, match="Another run is using"):
-        command("train", book, "--out", tmp_path, *QUICK)
+    with locked(tmp_path):
+        line = refusal_here("train", book, "--out", tmp_path, *QUICK)
+    assert "Another run is using" in line
     assert set(contents(tmp_path)) <= {".lock"}
 
 
