@@ -38,12 +38,12 @@ def prepare_process() -> None:
 
 
 class Attempt:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, confined: bool) -> None:
         os.chdir(folder)
         self.job = json.loads((folder / "job.json").read_bytes())
         self.results = (folder / "results.jsonl").open("a", encoding="utf-8")
         self.pid = os.getpid()
-        self.notebook = Notebook(self.job, self.report)
+        self.notebook = Notebook(self.job, self.report, confined)
         self.guard = Guard(self.notebook.owns)
         self.sink = _Sink()
         self.not_finite = ""  # the line that first gave NaN or infinity, in this call
@@ -58,7 +58,8 @@ class Attempt:
             self.report(step=task["index"])
             self.sink.room = MAX_PRINTED
             if "expected" in task:
-                self.report(repair=find_repair(task, self.notebook, self.job["cells"]))
+                cells = self.job["cells"]
+                self.report(repair=find_repair(task, self.notebook, cells, self._try))
             else:
                 self._answer(task)
         self.report(step="end")

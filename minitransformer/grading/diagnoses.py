@@ -1,6 +1,7 @@
 """Diagnoses that hold for any task, from the results alone.
 
-A relation (see relations.py) is named only if it holds for every wrong result.
+A relation (see relations.py) is named only if it holds for every wrong result, and
+would not hold just as well for arbitrary numbers in their place.
 """
 
 import itertools
@@ -12,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from minitransformer.grading.comparing import numbers, same
+from minitransformer.grading.comparing import numbers, parts, same, wrong_entries
 from minitransformer.grading.oracles import Key, Raised, call
-from minitransformer.grading.relations import RULES, WEAK_RULES, Pair
+from minitransformer.grading.relations import FITTED_RULES, RULES, WEAK_RULES, Pair
 from minitransformer.grading.task import Case
 
 _MAX_LINES = 50_000
@@ -106,7 +107,10 @@ def _wrong_part(
             list(range(len(right))) if has_parts and len(value) == len(right) else []
         )
     for place in places:
-        if not same(value[place], right[place], tolerance):
+        if not same(value[place], right[place], tolerance) or any(
+            (wrong_entries(given, wanted, tolerance) & ~np.isnan(wanted)).any()
+            for _, given, wanted in parts(value[place], right[place])
+        ):
             name = repr(place) if isinstance(right, dict) else place + 1
 
             def part(whole: Any, place: Any = place) -> Any:
@@ -203,17 +207,25 @@ def _shared(pairs: list[Pair]) -> str:
         for rule in RULES:
             if rule in WEAK_RULES and len(pairs) < 2:
                 continue
-            for finding in rule(pairs[0]):
-                if all(finding in rule(pair) for pair in pairs[1:]):
-                    return finding
+            finding = _holds_for_all(rule, pairs)
+            controls = (pair.control() for pair in pairs)
+            if finding and not (
+                rule in FITTED_RULES and _holds_for_all(rule, list(controls))
+            ):
+                return finding
     return ""
+
+
+def _holds_for_all(rule: Callable[[Pair], Iterator[str]], pairs: list[Pair]) -> str:
+    shared = (f for f in rule(pairs[0]) if all(f in rule(pair) for pair in pairs[1:]))
+    return next(shared, "")
 
 
 def _first_difference(yours: Any, expected: Any, tolerance: float) -> str:
     given, wanted = numbers(yours), numbers(expected)
     if given is None or wanted is None or not wanted.ndim:
         return "The result is not the expected one."
-    wrong = np.argwhere(~np.isclose(given, wanted, rtol=tolerance, atol=tolerance))
+    wrong = np.argwhere(wrong_entries(given, wanted, tolerance))
     if not len(wrong):
         return "The result is not the expected one."
     first = tuple(wrong[0].tolist())

@@ -81,6 +81,16 @@ def judge(key: Key, events: list[Event], definitions: Definitions) -> Verdict:
     return verdict
 
 
+def earns_marks(key: Key, events: list[Event]) -> bool:
+    """Say whether these results, one for each case, meet every rule of the task."""
+    rows = zip(key.cases, map(_outcome, events), key.expected, strict=True)
+    return all(
+        agrees(key, got.value, right, key.task.oracle, case)
+        and not any(_flaws(key, case, got, right))
+        for case, got, right in rows
+    )
+
+
 def _named(fault: str) -> Verdict:
     return Verdict(fault, cause=fault)
 
@@ -131,7 +141,7 @@ def _unfinished(key: Key, said: Event, outcomes: list[Outcome]) -> Verdict:
 def _compare(key: Key, outcomes: list[Outcome]) -> Verdict:
     task = key.task
     rows = list(zip(key.cases, outcomes, key.expected, strict=True))
-    passed = [agrees(task, got.value, right, task.oracle, c) for c, got, right in rows]
+    passed = [agrees(key, got.value, right, task.oracle, c) for c, got, right in rows]
     if not all(passed):
         index = passed.index(False)
         verdict = _recognise(key, outcomes, passed) or _explain(key, outcomes, passed)
@@ -166,7 +176,7 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
             case, value = key.cases[index], outcomes[index].value
             theirs = call(wrong, case)
             both_raised = isinstance(value, Raised) and isinstance(theirs, Raised)
-            if not both_raised and not agrees(task, value, theirs, wrong, case):
+            if not both_raised and not agrees(key, value, theirs, wrong, case):
                 return False
         return True
 

@@ -6,7 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from minitransformer.grading.comparing import numbers, same
+import numpy as np
+
+from minitransformer.grading.comparing import numbers, wrong_entries
 
 _PRODUCT = "For a @ b, the last axis of a must match the last but one of b."
 _BROADCAST = "Shapes line up from the right, and two sizes must be equal, or one be 1."
@@ -95,11 +97,12 @@ def for_prediction(value: Any, right: Any) -> str:
         return _COMMA
     if given.shape != wanted.shape:
         return f"It has too {'few' if given.size < wanted.size else 'many'} numbers."
-    if wanted.ndim:
-        if same(sorted(given.flat), sorted(wanted.flat), 1e-3):
+    if wanted.size != 1:
+        if np.allclose(np.sort(given, None), np.sort(wanted, None), 2e-3, 0):
             return "These are the right numbers, in the wrong order."
-        wrong = (abs(given.astype(float) - wanted) > 5e-3).ravel().nonzero()[0]
+        wrong = wrong_entries(given, wanted, 5e-3).ravel().nonzero()[0]
         return f"Only number {wrong[0] + 1} is wrong." if len(wrong) == 1 else ""
+    given, wanted = given.reshape(()), wanted.reshape(())
     if not given or not wanted:
         return ""
     ratio = float(given) / float(wanted)
@@ -108,8 +111,9 @@ def for_prediction(value: Any, right: Any) -> str:
     if abs(ratio - 100) < 1 or abs(ratio - 0.01) < 1e-4:
         return "Does the task ask for a fraction, or for a percentage?"
     for factor, how in ((ratio, "many"), (1 / ratio, "few")):
-        if 1.5 < factor < 1e6 and abs(factor - round(factor)) < 1e-9:
+        is_whole = 1.5 < factor < 1e6 and abs(factor - round(factor)) < 1e-9
+        if is_whole and 1 not in (abs(given), abs(wanted)):  # 1 divides any integer
             return f"It is off by a whole factor: something is counted too {how} times."
-    if wanted.dtype.kind == "f" and round(float(wanted), 1) == given:
+    if wanted.dtype.kind == "f" and given in [round(float(wanted), n) for n in (1, 2)]:
         return "That is near. Give more decimals."
     return ""

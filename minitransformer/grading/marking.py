@@ -97,6 +97,7 @@ def _expected(key: Key, verdict: Verdict) -> dict[str, Any]:
     return {
         "expected": pack(key.expected),
         "tolerance": key.task.tolerance,
+        "integers": key.task.integers,
         "failing": verdict.failing,
     }
 

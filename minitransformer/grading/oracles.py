@@ -5,15 +5,22 @@ import warnings
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from minitransformer.grading.comparing import same
+from minitransformer.grading.comparing import (
+    Place,
+    absolute_tolerance,
+    is_near,
+    is_zero,
+    largest,
+    parts,
+    same,
+)
 from minitransformer.grading.plain import pack, unpack
-from minitransformer.grading.task import Case, Task
-
-FLOAT32_TOLERANCE = 1e-4
+from minitransformer.grading.task import FLOAT32_TOLERANCE, Case, Task
 
 
 class OracleFault(Exception):
@@ -27,6 +34,15 @@ class Key:
     task: Task
     cases: list[Case]
     expected: list[Any]
+
+    @cached_property
+    def sizes(self) -> dict[Place, float]:
+        """Return the largest right value of each part of the result, over all cases."""
+        sizes: dict[Place, float] = {}
+        for result in self.expected:
+            for place, _, wanted in parts(result, result):
+                sizes[place] = max(sizes.get(place, 0), largest(wanted))
+        return sizes
 
 
 @dataclass(frozen=True)
@@ -82,22 +98,43 @@ def call(function: Callable[..., Any], case: Case) -> Any:
 
 
 def agrees(
-    task: Task, value: Any, wanted: Any, source: Callable[..., Any], case: Case
+    key: Key, value: Any, wanted: Any, source: Callable[..., Any], case: Case
 ) -> bool:
-    """Whether a value is `wanted`, which `source` gave for the case.
+    """Say whether a value is `wanted`, which `source` gave for the case.
 
     An answer may work in float32. Then it is held to that precision, and it may have
     rounded its inputs, which costs more than 1e-4 where they are near 1000.
     """
-    if same(value, wanted, task.tolerance):
+    task = key.task
+    if _within(key, value, wanted, task.tolerance):
         return True
     if task.torch or task.cases is None or not _is_float32(value):
         return False
     tolerance = max(task.tolerance, FLOAT32_TOLERANCE)
     rounded = _rounded(_rounded(case, np.float32), np.float64)
-    return same(value, wanted, tolerance) or same(
-        value, call(source, rounded), tolerance
+    return _within(key, value, wanted, tolerance) or _within(
+        key, value, call(source, rounded), tolerance
     )
+
+
+def _within(key: Key, value: Any, wanted: Any, tolerance: float) -> bool:
+    """Compare with a relative tolerance, and an absolute one that suits the results.
+
+    A function needs the absolute one where its terms cancel. A prediction needs none.
+    """
+    is_prediction = key.task.cases is None
+    # Beside a function's floats, integers are ids or places, where near is not right.
+    has_floats = any(w.dtype.kind == "f" for _, _, w in parts(wanted, wanted))
+    estimates = key.task.allows_estimates and (is_prediction or not has_floats)
+    if not same(value, wanted, tolerance, exact_ints=not estimates):
+        return False
+    for place, given, right in parts(value, wanted):
+        absolute = absolute_tolerance(tolerance, key.sizes.get(place, 0))
+        if is_prediction:
+            absolute = 1e-12 if is_zero(largest(right)) else 1e-12 * largest(right)
+        if not is_near(given, right, tolerance, absolute):
+            return False
+    return True
 
 
 def _rounded(value: Any, dtype: type) -> Any:

@@ -48,6 +48,18 @@ def last_definitions(pieces: list[Piece]) -> dict[str, ast.stmt | Piece]:
     return dict(each for piece in pieces for each in piece.definitions())
 
 
+def names_behind(name: str, definitions: dict[str, ast.stmt | Piece]) -> list[str]:
+    """Return this name, and those of the helpers and constants that it uses."""
+    found = [name] if name in definitions else []
+    for each in found:  # which grows
+        if isinstance(statement := definitions[each], ast.stmt):
+            used = (n.id for n in ast.walk(statement) if isinstance(n, ast.Name))
+            found += [
+                n for n in dict.fromkeys(used) if n in definitions and n not in found
+            ]
+    return found
+
+
 def is_stub(definition: ast.stmt | Piece) -> bool:
     match definition:
         case ast.Assign(value=ast.Constant(value=None)):

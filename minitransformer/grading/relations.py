@@ -5,12 +5,17 @@ Each rule takes the two results of one case, and yields a sentence for what it f
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
+from minitransformer.grading.comparing import (
+    absolute_tolerance,
+    largest,
+    wrong_entries,
+)
 from minitransformer.grading.task import Case
 
 _AXES = {-1: "the last axis", -2: "the last axis but one", 0: "the first axis"}
@@ -28,6 +33,13 @@ class Pair:
         """Whether the student's result is this."""
         return np.shape(other) == self.given.shape and _close(self.given, other, self)
 
+    def control(self) -> "Pair":
+        """Return this pair with arbitrary numbers in place of the wrong ones."""
+        size = largest(self.wanted) or 1
+        arbitrary = size * (2 + np.sin(1 + 1000 * self.given.astype(float) / size))
+        wrong = wrong_entries(self.given, self.wanted, self.tolerance)
+        return replace(self, given=np.where(wrong, arbitrary, self.given))
+
     @property
     def axes(self) -> list[tuple[int, str]]:
         return [
@@ -42,12 +54,14 @@ class Pair:
 
 def _close(a: Any, b: Any, pair: Pair) -> bool:
     slack = max(pair.tolerance, 1e-5)
-    return b is not None and np.allclose(a, b, rtol=slack, atol=slack / 10)
+    return b is not None and np.allclose(
+        a, b, slack, absolute_tolerance(slack / 10, largest(b))
+    )
 
 
 def _arranged(pair: Pair) -> Iterator[str]:
     wanted = pair.wanted
-    if wanted.dtype == bool and pair.gives(~wanted):
+    if wanted.dtype == bool and wanted.size > 1 and pair.gives(~wanted):
         yield "True and False are exchanged."
     if wanted.ndim > 1 and pair.gives(wanted.swapaxes(-1, -2)):
         yield "It is the transpose of the right result."
@@ -99,15 +113,18 @@ def _changes(case: Case) -> Iterator[tuple[str, Case]]:
             yield f"with {a} and {b} exchanged", {a: second, b: first}
 
 
-def _scaled(pair: Pair) -> Iterator[str]:
+def _factor(pair: Pair) -> float:
+    """Return the one factor by which every value is off, or 0 if there is none."""
     if not pair.is_comparable or not pair.wanted.any():
-        return
+        return 0
     wanted = pair.wanted.astype(float)
-    largest = np.unravel_index(
-        np.where(np.isfinite(wanted), abs(wanted), 0).argmax(), wanted.shape
-    )
-    factor = pair.given[largest] / wanted[largest]
-    if not factor or not pair.gives(wanted * factor):
+    peak = np.where(np.isfinite(wanted), abs(wanted), 0).argmax()
+    factor = float(pair.given.flat[peak] / wanted.flat[peak])
+    return factor if pair.gives(wanted * factor) else 0
+
+
+def _scaled(pair: Pair) -> Iterator[str]:
+    if not (factor := _factor(pair)):
         return
     if _close(factor, -1, pair):
         yield "Every value has the wrong sign."
@@ -119,8 +136,16 @@ def _scaled(pair: Pair) -> Iterator[str]:
                 yield f"Every value is too small by a factor: {what}."
     if _close(factor, 1 / np.log(2), pair) or _close(factor, 1 / np.log(10), pair):
         yield "Every value is off as if by a logarithm with another base than e."
-    yield f"Every value is {factor:.4g} times the right one."
-    yield "All values are off by one factor, which changes with the inputs."
+
+
+def _constant_factor(pair: Pair) -> Iterator[str]:
+    if factor := _factor(pair):
+        yield f"Every value is {factor:.4g} times the right one."
+
+
+def _changing_factor(pair: Pair) -> Iterator[str]:
+    if _factor(pair):
+        yield "All values are off by one factor, which changes with the inputs."
 
 
 def _sizes(case: Case) -> Iterator[tuple[str, float]]:
@@ -150,9 +175,21 @@ def _transformed(pair: Pair) -> Iterator[str]:
     }.items():
         if pair.gives(values):
             yield f"Each value is {words} the right one."
-    gap = (pair.given - wanted).flat[0] if wanted.size else 0
+
+
+def _constant_gap(pair: Pair) -> Iterator[str]:
+    if not pair.is_comparable:
+        return
+    wanted = pair.wanted.astype(float)
+    gap = (pair.given - wanted).flat[0]
     if gap and pair.gives(wanted + gap):
         yield f"Every value is {abs(gap):.4g} too {'large' if gap > 0 else 'small'}."
+
+
+def _input_as_term(pair: Pair) -> Iterator[str]:
+    if not pair.is_comparable:
+        return
+    wanted = pair.wanted.astype(float)
     for name, value in pair.case.items():
         if isinstance(value, np.ndarray) and value.dtype.kind == "f":
             if pair.gives(value):
@@ -195,7 +232,9 @@ def _shifted(pair: Pair) -> Iterator[str]:
 def _partly_right(pair: Pair) -> Iterator[str]:
     if pair.given.shape != pair.wanted.shape or not pair.wanted.ndim:
         return
-    wrong = ~np.isclose(pair.given, pair.wanted, pair.tolerance, pair.tolerance)
+    wrong = wrong_entries(pair.given, pair.wanted, pair.tolerance)
+    if not wrong.any():
+        return
     is_square = wrong.ndim > 1 and wrong.shape[-1] == wrong.shape[-2] > 1
     if is_square and not (wrong & ~np.eye(wrong.shape[-1], dtype=bool)).any():
         yield "It is right except on the diagonal."
@@ -225,15 +264,25 @@ def _partly_right(pair: Pair) -> Iterator[str]:
                     yield f"It is wrong only where {name} is {words}."
 
 
-def _rows(pair: Pair) -> Iterator[str]:
+def _reordered(pair: Pair) -> Iterator[str]:
     given, wanted = pair.given, pair.wanted
     as_many = given.size == wanted.size > 2 and wanted.dtype.kind == "f"
     if as_many and _close(np.sort(given, None), np.sort(wanted, None), pair):
         yield "The values are right, but in other places. Look at the order of the axes."
-    if not pair.is_comparable or not wanted.ndim or wanted.shape[-1] < 2:
+
+
+def _row_gap(pair: Pair) -> Iterator[str]:
+    given, wanted = pair.given, pair.wanted
+    if not pair.is_comparable or not wanted.ndim:
         return
     if pair.gives(wanted + (given - wanted)[..., :1]):
         yield "In each row, every value is off by the same amount."
+
+
+def _row_factor(pair: Pair) -> Iterator[str]:
+    given, wanted = pair.given, pair.wanted
+    if not pair.is_comparable or not wanted.ndim:
+        return
     factor = (given * wanted).sum(-1, keepdims=True) / (wanted**2).sum(
         -1, keepdims=True
     )
@@ -243,7 +292,7 @@ def _rows(pair: Pair) -> Iterator[str]:
 
 def _vague(pair: Pair) -> Iterator[str]:
     are_floats = pair.is_comparable and pair.wanted.dtype.kind == "f"
-    if are_floats and np.allclose(pair.given, pair.wanted, rtol=2e-3, atol=2e-3):
+    if are_floats and not wrong_entries(pair.given, pair.wanted, 2e-3).any():
         yield "It is very nearly right. Is a small constant, or a rounding, different?"
     if pair.given.size > 1 and not pair.given.any():
         yield "Every value is 0."
@@ -251,15 +300,29 @@ def _vague(pair: Pair) -> Iterator[str]:
 
 # One case can fit these by chance.
 WEAK_RULES = (_changed_argument, _partly_right)
+# These choose a number to fit the result, so they fit any result of too few values.
+FITTED_RULES = (
+    _constant_gap,
+    _constant_factor,
+    _changing_factor,
+    _row_gap,
+    _row_factor,
+)
 # The most telling first.
 RULES = (
     _arranged,
     _other_axis,
     _changed_argument,
     _transformed,
+    _constant_gap,
+    _input_as_term,
     _scaled,
+    _constant_factor,
+    _changing_factor,
     _shifted,
-    _rows,
+    _reordered,
+    _row_gap,
+    _row_factor,
     _partly_right,
     _vague,
 )

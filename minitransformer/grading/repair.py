@@ -1,4 +1,4 @@
-"""Finding the line of a slip, by trying small changes until every case passes.
+"""Finding the line of a slip, by trying small changes until one earns the marks.
 
 This runs beside the student's code, and only after the mark is settled, since it is
 given the right results. It is the simplest kind of automated program repair.
@@ -8,21 +8,24 @@ import ast
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from minitransformer.grading import tensors
-from minitransformer.grading.comparing import same
 from minitransformer.grading.edits import (
     KINDS,
     TAKE_AXIS,
     block_edits,
     expression_edits,
 )
+from minitransformer.grading.feedback import earns_marks
+from minitransformer.grading.limits import Event
 from minitransformer.grading.notebook import Notebook
-from minitransformer.grading.parsing import last_definitions, parse_cells
+from minitransformer.grading.oracles import Key, Raised, agrees
+from minitransformer.grading.parsing import last_definitions, names_behind, parse_cells
 from minitransformer.grading.plain import pack, unpack
+from minitransformer.grading.task import Task
 
 MAX_EDITS = 1500
 MAX_SECONDS = 1.0  # in all
@@ -43,26 +46,39 @@ class _Change:
 
 
 def find_repair(
-    task: dict[str, Any], notebook: Notebook, cells: list[str]
+    task: dict[str, Any],
+    notebook: Notebook,
+    cells: list[str],
+    try_case: Callable[[dict[str, Any], Any, list[Any]], Event],
 ) -> tuple[str, str] | None:
-    """The kind of the change, and the student's line."""
-    expected, first = unpack(task["expected"]), task["failing"]
-    order = [first, *(index for index in range(len(expected)) if index != first)]
+    """Return the kind of a change that earns full marks, and the student's line.
 
-    def passes() -> bool:
+    `try_case` calls an answer as it is called for marks, with every rule watched.
+    """
+    key, first = _key(task), task["failing"]
+    order = [first, *(index for index in range(len(key.cases)) if index != first)]
+
+    def has_right_values() -> bool:
         for index in order:
             arguments = [unpack(each) for each in task["cases"][index]]
             result = tensors.prepare(task, notebook.names[task["name"]], arguments)()
-            if not same(unpack(pack(result)), expected[index], task["tolerance"]):
+            value, right = unpack(pack(result)), key.expected[index]
+            if not agrees(key, value, right, key.task.oracle, key.cases[index]):
                 return False
         return True
+
+    def meets_every_rule() -> bool:
+        answer = notebook.names[task["name"]]
+        return earns_marks(key, [try_case(task, answer, c) for c in task["cases"]])
 
     statements = _statements_behind(task["name"], cells, notebook)
     if any(_TOUCHES_FILES.search(ast.unparse(each)) for each in statements):
         return None
     stopwatch, names = notebook.stopwatch, dict(notebook.names)
     with contextlib.suppress(BaseException), stopwatch.limit(_SECONDS_EACH):
-        if passes():  # the fault is not in the values, so any change would seem to help
+        if (
+            has_right_values()
+        ):  # the fault comes and goes, so any change may seem to help
             return None
     changes = [change for each in statements for change in _changes(each)]
     changes.sort(key=lambda change: _RANK[change.kind])
@@ -70,9 +86,12 @@ def find_repair(
     for change in changes[:MAX_EDITS]:
         works = False
         # Most changes make nonsense, which may raise anything.
-        with contextlib.suppress(BaseException), stopwatch.limit(_SECONDS_EACH):
-            exec(_compile(change), notebook.names)
-            works = passes()
+        with contextlib.suppress(BaseException):
+            with stopwatch.limit(_SECONDS_EACH):
+                exec(_compile(change), notebook.names)
+                is_right = has_right_values()
+            with stopwatch.limit(MAX_SECONDS):  # a call that is watched is slower
+                works = is_right and meets_every_rule()
         notebook.names.update(names)
         if works:
             return change.kind, ast.unparse(change.blamed).partition("\n")[0]
@@ -81,20 +100,29 @@ def find_repair(
     return None
 
 
+def _key(job: dict[str, Any]) -> Key:
+    """Make the answer key again from the job. It holds the results, but no oracle."""
+    cases = [{str(i): unpack(x) for i, x in enumerate(case)} for case in job["cases"]]
+    task = Task(
+        name=job["name"],
+        points=1,
+        cases=lambda rng: cases,
+        oracle=lambda *arguments: Raised("There is no oracle here."),
+        torch=job["tensors"],
+        tolerance=job["tolerance"],
+        integers=job["integers"],
+    )
+    return Key(task, cases, unpack(job["expected"]))
+
+
 def _statements_behind(
     name: str, cells: list[str], notebook: Notebook
 ) -> list[ast.stmt]:
     """The answer's definition, and those of the helpers and constants that it names."""
-    definitions = last_definitions(parse_cells(cells))
-    found, waiting = [], [name]
-    while waiting:
-        node = definitions.pop(wanted := waiting.pop(0), None)
-        if isinstance(node, ast.stmt) and wanted not in notebook.lent:
-            found.append(node)
-            waiting += [
-                each.id for each in ast.walk(node) if isinstance(each, ast.Name)
-            ]
-    return found
+    defined = last_definitions(parse_cells(cells))
+    own = {key: each for key, each in defined.items() if key not in notebook.lent}
+    found = (own[each] for each in names_behind(name, own))
+    return [each for each in found if isinstance(each, ast.stmt)]
 
 
 def _changes(top: ast.stmt) -> Iterator[_Change]:

@@ -8,6 +8,9 @@ import numpy as np
 
 Case = dict[str, Any]  # the arguments of one call, by name and in order
 
+DEFAULT_TOLERANCE = 1e-6
+FLOAT32_TOLERANCE = 1e-4
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
@@ -26,7 +29,9 @@ class Task:
     builds_on: tuple[str, ...] = ()  # earlier tasks, whose oracles the answer is lent
     forbidden: tuple[str, ...] = ()  # built-ins that would do the task for the student
     torch: bool = False  # arrays are passed as tensors
-    tolerance: float = 1e-6  # a PyTorch task runs in float32, and gets at least 1e-4
+    # The relative error that is allowed, and how far rounding may move a value. A
+    # PyTorch task runs in float32, and gets at least 1e-4. See oracles.agrees.
+    tolerance: float = DEFAULT_TOLERANCE
     gradients: bool = True  # in a PyTorch task: they must reach every input of floats
     integers: bool = False  # where the oracle gives integers, floats will not do
     unmended: Callable[..., Any] | None = None  # a bug hunt's code, as handed out
@@ -36,7 +41,14 @@ class Task:
 
     def __post_init__(self) -> None:
         if self.torch:
-            object.__setattr__(self, "tolerance", max(self.tolerance, 1e-4))
+            tolerance = max(self.tolerance, FLOAT32_TOLERANCE)
+            object.__setattr__(self, "tolerance", tolerance)
+
+    @property
+    def allows_estimates(self) -> bool:
+        """Say whether the tolerance was widened, and so holds for an integer too."""
+        usual = FLOAT32_TOLERANCE if self.torch else DEFAULT_TOLERANCE
+        return self.tolerance > usual and not self.integers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,6 @@ candidates_tried = Task(
         "That is what one candidate costs on average.": lambda: 325,
         "That is how many finish. How many were tried?": lambda: 100,
     },
-    tolerance=0.005,
 )
 
 
