@@ -105,6 +105,10 @@ class Tokenizer:
     def vocab_size(self) -> int:
         return max(self._inner.get_vocab().values()) + 1
 
+    def added_tokens(self) -> dict[int, tokenizers.AddedToken]:
+        """The tokens that are never split, such as those of a chat template, by id."""
+        return self._inner.get_added_tokens_decoder()
+
     def files(self) -> dict[str, bytes]:
         """What a folder needs for `load_tokenizer`, `chat_text` and `AutoTokenizer`."""
         settings = {

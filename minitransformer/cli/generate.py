@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from minitransformer import checkpoints
+from minitransformer.checkpoints.chat import read_template
 from minitransformer.checkpoints.hub import SMOLLM2
 from minitransformer.checkpoints.reader import read_first_token
 from minitransformer.config.sampling import Sampling
@@ -48,6 +49,7 @@ def generate(
     int8: Annotated[
         bool, typer.Option("--int8", help="Round the weights to one byte each.")
     ] = False,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
 ) -> None:
     """Continue a text. Only the new text goes to stdout, and the timings to stderr."""
     how = Sampling(temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
@@ -55,11 +57,17 @@ def generate(
         raise InputError(
             "Draft tokens come from --draft or from --lookup, not from both."
         )
+    if backend == "numpy" and device not in ("auto", "cpu"):
+        raise InputError(f"NumPy runs on the CPU; --device {device} needs PyTorch.")
+    place = {"device": device} if backend == "torch" else {}
     config = checkpoints.read_config(model)
     check_generation(config, [1], 1)
     tokenizer = checkpoints.load_tokenizer(model)
+    stop: list[int] = []
     if chat:
-        prompt = checkpoints.chat_text(model, [{"role": "user", "content": prompt}])
+        template = read_template(model)
+        prompt = template.render([{"role": "user", "content": prompt}])
+        stop = template.end_tokens(tokenizer, config.end_tokens)
     ids = tokenizer.ids(prompt, special=not chat)  # a template adds its own
     ids = ids or read_first_token(model)
     check_generation(config, [len(ids)], 1)  # before the weights are fetched
@@ -74,8 +82,8 @@ def generate(
 
     def load(name: str) -> Any:
         if not int8:
-            return twin.load(name)
-        quantised = twin.quantise(twin.load(name))
+            return twin.load(name, **place)
+        quantised = twin.quantise(twin.load(name, **place))
         if platform.libc_ver()[0] == "glibc":  # it keeps freed memory, unless asked
             ctypes.CDLL(None).malloc_trim(0)
         return quantised
@@ -83,6 +91,7 @@ def generate(
     options: dict[str, Any] = vars(how) | {
         "draft": draft and load(draft),
         "lookup": lookup,
+        "stop": stop,
     }
     tokens = generate_long(twin, load(model), ids, max_tokens, **options)
     times = [time.perf_counter()]

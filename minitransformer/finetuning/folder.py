@@ -41,29 +41,41 @@ def describe(
     model = hashlib.sha256(form.template.source.encode())
     for weight in parameters(base).values():
         model.update(weight.numpy(force=True).tobytes())
-    messages = json.dumps([chat.messages for chat in chats])
+    texts = [
+        [{key: each[key] for key in ("role", "content")} for each in chat.messages]
+        for chat in chats
+    ]
     return {
         "format_version": own.FORMAT_VERSION,
         "command": COMMAND,
-        "chats": hashlib.sha256(messages.encode()).hexdigest(),
+        "chats": _digest(texts),
+        "lines": _digest([(chat.messages, chat.others) for chat in chats], sort=True),
         "model": model.hexdigest(),
         "rank": rank,
+        "end_row": form.foreign_end,
         "recipe": asdict(recipe),
     }
 
 
-def check_same(out: Path, run: dict[str, Any]) -> None:
+def _digest(value: object, sort: bool = False) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=sort).encode()).hexdigest()
+
+
+def resumed(out: Path, run: dict[str, Any]) -> dict[str, Any]:
+    """The run to continue. The folder must be new, or hold this very run."""
     if (stored := stored_run(out, COMMAND)) is None:
-        return
+        return run
+    stored = stored.with_defaults({"lines": run["lines"], "end_row": False})  # of 0.2
     old, new = (own.revive(Recipe, e["recipe"], stored.source) for e in (stored, run))
     same = {
-        "set of chats": stored["chats"] == run["chats"],
+        "set of chats": all(stored[key] == run[key] for key in ("chats", "lines")),
         "--model": stored["model"] == run["model"],
         "--rank": stored["rank"] == run["rank"],
         **{FLAGS[name]: getattr(old, name) == getattr(new, name) for name in FLAGS},
         "recipe": old == new,
     }
     refuse_different(out, same)
+    return stored
 
 
 def write_model(out: Path, model: Decoder, form: Format) -> None:

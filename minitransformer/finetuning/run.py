@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -11,10 +12,12 @@ from typing import Any
 from minitransformer import pytorch
 from minitransformer.checkpoints.hub import Model
 from minitransformer.config.recipe import Recipe
+from minitransformer.files import locked
 from minitransformer.finetuning import folder
 from minitransformer.finetuning.base import load_base, read_base_config
 from minitransformer.finetuning.chats import read_chats, split_chats
 from minitransformer.finetuning.defaults import LAYERS, Options
+from minitransformer.finetuning.end_token import training_row
 from minitransformer.finetuning.examples import Example, encode_chats
 from minitransformer.finetuning.replies import (
     Batch,
@@ -63,26 +66,29 @@ def run(
     first = next(plan)
     recipe = options.recipe(len(first))
 
-    model = load_base(name, form, chosen)
-    record = folder.describe(chats, model, form, options.rank, recipe)
-    folder.check_same(out, record)
-    model = pytorch.add_lora(
-        model, LAYERS, options.rank, 2.0 * options.rank, recipe.seed
-    )
-    for note in notes:
-        tell(note)
-    tell(
-        f"Chats: {len(split[0]):,} for training, {len(split[1]):,} for validation. "
-        f"Steps: {recipe.steps:,}, where an epoch has {len(first):,}."
-    )
+    with locked(out):
+        model = load_base(name, form, chosen)
+        record = folder.describe(chats, model, form, options.rank, recipe)
+        record = folder.resumed(out, record)
+        model = pytorch.add_lora(
+            model, LAYERS, options.rank, 2.0 * options.rank, recipe.seed
+        )
+        for note in notes:
+            tell(note)
+        tell(
+            f"Chats: {len(split[0]):,} for training, {len(split[1]):,} for validation. "
+            f"Steps: {recipe.steps:,}, where an epoch has {len(first):,}."
+        )
 
-    before = validation_loss(model, validation, options.max_length)  # B is still 0
-    batches = chain(first, chain.from_iterable(plan))
-    seconds = _train(model, recipe, batches, out, record)
-    model = pytorch.merge_lora(model)
-    after = validation_loss(model, validation, options.max_length)
-    require_finite(after, recipe.steps)
-    folder.write_model(out, model, form)
+        before = validation_loss(model, validation, options.max_length)  # B is still 0
+        batches = chain(first, chain.from_iterable(plan))
+        end = form.end_tokens[0]
+        with training_row(model, end) if record["end_row"] else nullcontext():
+            seconds = _train(model, recipe, batches, out, record)
+        model = pytorch.merge_lora(model)
+        after = validation_loss(model, validation, options.max_length)
+        require_finite(after, recipe.steps)
+        folder.write_model(out, model, form)
     sample = form.tokenizer.decode(_sample(model, validation[0]))
     return Result(before, after, seconds, sample)
 

@@ -1,25 +1,20 @@
 """Choosing the chat template, and the token that ends a reply.
 
 A base model's vocabulary may hold a token such as <|im_end|> that pretraining never
-saw. Its frozen embedding is then almost that of other unused tokens, and the model
-cannot learn to prefer it. So the plain template ends a reply as pretraining ended a text.
+saw. The plain template avoids it, and ends a reply as pretraining ended a text.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import tokenizers
 
-from minitransformer.checkpoints.chat import ChatTemplate
+from minitransformer.checkpoints.chat import ChatTemplate, read_chat_settings
 from minitransformer.checkpoints.hub import Model, find_file
-from minitransformer.checkpoints.tokenizer import (
-    Tokenizer,
-    read_settings,
-    read_tokenizer_file,
-)
+from minitransformer.checkpoints.tokenizer import Tokenizer, read_tokenizer_file
 from minitransformer.config import Config
-from minitransformer.errors import InputError
 
 PLAIN = (
     "{% for message in messages %}"
@@ -28,33 +23,30 @@ PLAIN = (
     "{% endfor %}{% if add_generation_prompt %}{{ 'Assistant:\\n' }}{% endif %}"
 )
 NEW_END = "<|endoftext|>"  # for a model that has no end token
-PROBE = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
 
 
 @dataclass(frozen=True)
 class Format:
     template: ChatTemplate
     tokenizer: Tokenizer  # its files hold the template
-    end_tokens: tuple[int, ...]  # the first one ends each reply
+    end_tokens: tuple[int, ...]  # the first one is the template's
+    foreign_end: bool  # the model's config does not name that one
     unknown: int | None  # the id of a character that the vocabulary lacks
+    longest_token: int  # no token stands for more characters
+
+    @cached_property
+    def end_texts(self) -> list[str]:
+        return [self.tokenizer.decode([each]) for each in self.end_tokens]
 
 
 def choose_format(model: Model, config: Config, tell: Callable[[str], None]) -> Format:
     inner = read_tokenizer_file(find_file(model, "tokenizer.json"))
-    try:
-        settings = read_settings(model)
-    except (
-        InputError
-    ) as error:  # no network: the other files may be cached all the same
-        settings = {}
-        tell(f"Cannot tell whether the model has a chat template: {error}")
-    added = inner.get_added_tokens_decoder()
-    ends = [each for each in config.end_tokens if each in added]
+    settings = read_chat_settings(model)
+    tokenizer = Tokenizer(inner, settings=settings)
+    ends = known = [n for n in config.end_tokens if n in tokenizer.added_tokens()]
     if settings.get("chat_template"):
-        text = ChatTemplate(settings, model).render(PROBE, add_generation_prompt=False)
-        after = inner.encode(text.rpartition("Hello")[2], add_special_tokens=False).ids
-        special = [each for each in after if each in added and added[each].special]
-        ends = special[:1] + ends
+        ends = ChatTemplate(settings, model).end_tokens(tokenizer, known)
+    foreign_end = not set(ends) <= set(known)
     if not ends:
         inner.add_special_tokens([NEW_END])
         ends = [inner.get_vocab()[NEW_END]]
@@ -66,7 +58,9 @@ def choose_format(model: Model, config: Config, tell: Callable[[str], None]) -> 
         ChatTemplate(settings, model),
         Tokenizer(inner, settings=settings),
         tuple(dict.fromkeys(ends)),
+        foreign_end,
         inner.token_to_id(unknown) if unknown else None,
+        max(map(len, inner.get_vocab())),
     )
 
 

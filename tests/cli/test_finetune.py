@@ -86,7 +86,7 @@ def with_template(base, folder, template):
 
 def check_replies(model, form, chat, end):
     """Each reply is scored once, after the very tokens that `generate --chat` reads."""
-    examples = encode_chat(chat, form, 1000)
+    examples, _ = encode_chat(Chat(1, chat), form, 1000)
     found = []
     for example in examples:
         edges = np.flatnonzero(np.diff([*example.is_reply, False])) + 1
@@ -148,7 +148,7 @@ def test_the_plain_template_starts_a_text_as_the_tokenizer_does(base, tmp_path):
         single="<end> $A", special_tokens=[("<end>", 256)]
     )
     inner.save(str(folder / "tokenizer.json"))
-    (example,) = encode_chat(messages("a", "b"), format_of(folder), 99)
+    (example,), _ = encode_chat(Chat(1, messages("a", "b")), format_of(folder), 99)
     assert example.ids[0] == 256 and example.ids.count(256) == 1
 
 
