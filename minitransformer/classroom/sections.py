@@ -13,13 +13,24 @@ from minitransformer.grading.parsing import PARSING
 from minitransformer.grading.tasks import CHAPTERS
 
 EXERCISES = SOURCE / "exercises"
-HEADING = re.compile(r"\A(## \d+\. .*) \(\d+ points?\)")
+HEADING = re.compile(r"\A## \d+\. (.*) \(\d+ points?\)")
 
 
 @dataclass(frozen=True)
 class Section:
     task: str | None  # None for a demonstration
     cells: list[Cell]
+
+    @property
+    def title(self) -> str:
+        """Return a task's heading, without its number and points."""
+        return str(HEADING.findall(self.cells[0].source)[0])
+
+    @property
+    def statement(self) -> str:
+        """Return a task's text, without its heading and hints."""
+        text = HEADING.sub("", self.cells[0].source)
+        return text.partition("<details>")[0].strip()
 
 
 @dataclass(frozen=True)

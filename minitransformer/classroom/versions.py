@@ -10,20 +10,15 @@ from minitransformer.classroom.assignment import Versions
 from minitransformer.classroom.roster import Student, each_file
 from minitransformer.errors import InputError
 from minitransformer.grading.checking import chapter_of, check_version, guess_version
+from minitransformer.grading.listing import stamps
 from minitransformer.grading.marking import PRACTICE_SEED
 from minitransformer.grading.oracles import make_cases
 from minitransformer.grading.plain import pack
-from minitransformer.grading.submission import STAMP, Submission, parse_submission
+from minitransformer.grading.submission import Submission, parse_submission
 from minitransformer.grading.task import Chapter
 from minitransformer.grading.tasks import CHAPTERS
 
 MAX_SURVEYED = 5  # of a student's files
-
-
-def stamps(submission: Submission) -> Versions:
-    """The handout of an exam has one for each of its chapters."""
-    found = STAMP.findall("\n".join(submission.cells + submission.markdown))
-    return {int(chapter): int(version) for chapter, version in reversed(found)}
 
 
 def survey(students: list[Student]) -> Counter[tuple[int, int]]:

@@ -3,16 +3,19 @@
 import atexit
 import difflib
 import functools
-import os
+import logging
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from minitransformer.errors import InputError
+from minitransformer.grading.listing import Listing, read_listing, stamps
 from minitransformer.grading.marking import PRACTICE_SEED, mark_tasks
+from minitransformer.grading.parsing import Piece
 from minitransformer.grading.report import Mark, Report
 from minitransformer.grading.runner import Runner
+from minitransformer.grading.sandbox import quick_sandbox
+from minitransformer.grading.session import cell_that_failed, find_saved
 from minitransformer.grading.submission import Submission, read_submission
 from minitransformer.grading.task import Chapter, Task
 from minitransformer.grading.tasks import CHAPTERS, TASKS
@@ -21,7 +24,7 @@ _RESTART = "restart the kernel and run all cells"
 
 
 def check(task: str | None = None, *, chapter: int | None = None) -> Report:
-    """Mark one task by its name, or a whole chapter, from the cells that you have run."""
+    """Mark one task by its name, or the whole notebook, from the cells that you have run."""
     ipython = sys.modules.get("IPython")
     shell = ipython and ipython.get_ipython()
     if not shell:
@@ -29,63 +32,101 @@ def check(task: str | None = None, *, chapter: int | None = None) -> Report:
             "check() works in a notebook; run `minitransformer check FILE`."
         )
     ran = Submission.of_cells(list(shell.history_manager.input_hist_raw))
+    saved = find_saved(shell, ran)
+    listing = read_listing(ran) or (read_listing(saved[1]) if saved else None)
     if task is None:
-        found = chapter_of(ran, chapter, "This notebook")
-        tasks = found.tasks
+        tasks, report = _all_tasks(ran, listing, chapter, "This notebook")
     else:
-        tasks = [_find_task(task, ran)]
-        found = next(each for each in CHAPTERS.values() if task in each.names)
+        tasks, report = _one_task(task, ran, listing)
     runner, stopped = _kept_for(
         shell.history_manager, shell.history_manager.session_number
     )
-    marks = mark_tasks(tasks, ran.cells, runner, skip=stopped)
-    report = Report(marks, found.number, found.version)
-    if task is not None:
-        return report
-    return replace(report, warning=_against_the_file(report, tasks, shell, runner))
+    marks, warnings = [], [report.warning]
+    for mark in mark_tasks(tasks, ran.cells, runner, skip=stopped):
+        definition = ran.definitions.get(mark.name)
+        if isinstance(definition, Piece) and mark.score:  # as in the saved file
+            said = f"The cell of {mark.name} did not run. {definition.error}"
+            mark = Mark(mark.name, 0, mark.max_score, said)
+        elif error := cell_that_failed(mark.name, ran, shell):
+            warnings.append(
+                f"Warning! A cell that {mark.name} needs did not run to its end ({error}), "
+                "so this mark may be for older code. Correct that cell, and run it again."
+            )
+        marks.append(mark)
+    if task is None:
+        warnings.append(_against_the_file(marks, tasks, saved, runner))
+    return replace(report, marks=marks, warning="\n".join(filter(None, warnings)))
+
+
+def _all_tasks(
+    submission: Submission, listing: Listing | None, chapter: int | None, whose: str
+) -> tuple[list[Task], Report]:
+    """Return a handout's tasks, or else a chapter's, and a report that lacks its marks."""
+    found = chapter_of(submission, chapter, whose)
+    report = Report([], found.number, found.version)
+    if listing and (chapter is None or found.number in stamps(submission)):
+        return listing.course, replace(report, private=listing.private, is_handout=True)
+    return found.tasks, report
+
+
+def _one_task(
+    name: object, ran: Submission, listing: Listing | None
+) -> tuple[list[Task], Report]:
+    """Return the task, unless it is private, and a report that lacks its mark."""
+    if listing and isinstance(name, str) and name in listing.private:
+        private = {name: listing.private[name]}
+        return [], Report([], ran.chapter or 0, ran.version or 0, private=private)
+    task = _find_task(name, ran, listing)
+    found = next(each for each in CHAPTERS.values() if task.name in each.names)
+    report = Report([], found.number, found.version)
+    if not listing:
+        return [task], report
+    if listed := [each for each in listing.course if each.name == task.name]:
+        return listed, report
+    warning = f"{task.name} is not in this assignment, so it earns no points."
+    return [task], replace(report, warning=warning)
 
 
 @functools.lru_cache(1)
 def _kept_for(*history: object) -> tuple[Runner, dict[str, str]]:
     """So that only the first check waits for PyTorch, or for a loop that never ends."""
-    runner = Runner()
+    # This code has run in the kernel already. The sandbox only keeps the rules the same.
+    runner = Runner(trusted=True, find_sandbox=quick_sandbox)
     atexit.register(runner.__exit__)
     return runner, {}
 
 
 def _against_the_file(
-    report: Report, tasks: list[Task], shell: Any, runner: Runner
+    marks: list[Mark],
+    tasks: list[Task],
+    saved: tuple[Path, Submission] | None,
+    runner: Runner,
 ) -> str:
     """A kernel remembers cells that have since been changed or deleted; a file does not."""
-    names = shell.user_ns  # where VS Code and JupyterLab leave the notebook's path
-    path = names.get("__vsc_ipynb_file__") or names.get("__session__")
-    try:
-        saved = read_submission(Path(path or os.environ.get("JPY_SESSION_NAME", "")))
-    except InputError:
+    if not saved:
         return (
             "A warning: this counts all that you have run, so the saved file may get another "
             f"total. To be sure, {_RESTART}."
         )
-    marks = mark_submission(saved, tasks, runner)
-    differ = [
-        a.name for a, b in zip(marks, report.marks, strict=True) if a.score != b.score
-    ]
+    path, content = saved
+    theirs = mark_submission(content, tasks, runner)
+    differ = [a.name for a, b in zip(theirs, marks, strict=True) if a.score != b.score]
     if not differ:
-        return ""
+        return f"The saved file, {path.name}, gets the same marks."
     return (
-        f"Warning! The saved file gets {sum(mark.score for mark in marks)} points; it "
-        f"differs in {', '.join(differ)}. Save, and check again. If that does not help, "
-        f"{_RESTART}."
+        f"Warning! The saved file gets {sum(mark.score for mark in theirs)} points: "
+        f"{path.name} differs in {', '.join(differ)}. Save, and check again. If that "
+        f"does not help, {_RESTART}."
     )
 
 
-def _find_task(name: object, ran: Submission) -> Task:
+def _find_task(name: object, ran: Submission, listing: Listing | None) -> Task:
     if isinstance(name, str) and name in TASKS:
         return TASKS[name]
     given = getattr(name, "__name__", name)
     near = difflib.get_close_matches(str(given).lower(), TASKS, 3)
-    if ran.chapter in CHAPTERS:
-        near = [task.name for task in chapter_of(ran).tasks]
+    if listing or ran.chapter in CHAPTERS:
+        near = [t.name for t in (listing.course if listing else chapter_of(ran).tasks)]
     raise InputError(
         f"check takes the name of a task, in quotes, or chapter=N; {given!r} is not one."
         + (f" Do you mean one of these: {', '.join(near)}?" if near else "")
@@ -94,15 +135,23 @@ def _find_task(name: object, ran: Submission) -> Task:
 
 def check_file(path: Path, chapter: int | None = None) -> Report:
     submission = read_submission(path)
-    found = chapter_of(submission, chapter, str(path))
-    check_version(submission.version, found, str(path))
-    with Runner() as runner:
-        marks = mark_submission(submission, found.tasks, runner)
+    tasks, report = _all_tasks(submission, read_listing(submission), chapter, str(path))
+    if submission.chapter == report.chapter:  # the stamp may be in the metadata alone
+        check_version(submission.version, CHAPTERS[report.chapter], str(path))
+    for number, version in stamps(submission).items() if report.is_handout else ():
+        check_version(version, find_chapter(number), str(path))
+    with Runner(trusted=True) as runner:
+        marks = mark_submission(submission, tasks, runner)
+    if runner.why_unconfined:
+        logging.getLogger(__name__).warning(
+            f"The file ran with all your rights, since {runner.why_unconfined}. For "
+            "other people's files, use `grade`."
+        )
     for mark in marks:
         if mark.unmarked:
             raise InputError(f"{mark.name} could not be marked. {mark.feedback}")
-    newest = CHAPTERS[found.number].version
-    return Report(marks, found.number, found.version, submission.version, newest)
+    newest = CHAPTERS[report.chapter].version
+    return replace(report, marks=marks, file_version=submission.version, newest=newest)
 
 
 def check_version(version: int | None, chapter: Chapter, name: str) -> None:

@@ -35,8 +35,11 @@ class Pair:
 
     def control(self) -> "Pair":
         """Return this pair with arbitrary numbers in place of the wrong ones."""
-        size = largest(self.wanted) or 1
-        arbitrary = size * (2 + np.sin(1 + 1000 * self.given.astype(float) / size))
+        # Equal numbers stay equal, and any other relation between them is lost.
+        mantissa, exponent = np.frexp(self.given.astype(float))
+        arbitrary = (largest(self.wanted) or 1) * (
+            2 + np.sin(1000 * mantissa + exponent + 1)
+        )
         wrong = wrong_entries(self.given, self.wanted, self.tolerance)
         return replace(self, given=np.where(wrong, arbitrary, self.given))
 
@@ -54,9 +57,10 @@ class Pair:
 
 def _close(a: Any, b: Any, pair: Pair) -> bool:
     slack = max(pair.tolerance, 1e-5)
-    return b is not None and np.allclose(
-        a, b, slack, absolute_tolerance(slack / 10, largest(b))
-    )
+    if b is None:
+        return False
+    size = largest(b) or largest(pair.wanted)
+    return np.allclose(a, b, slack, absolute_tolerance(slack / 10, size))
 
 
 def _arranged(pair: Pair) -> Iterator[str]:

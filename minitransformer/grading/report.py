@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from minitransformer.text.labels import printable
@@ -40,6 +40,9 @@ class Report:
     file_version: int | None = None  # of the exercise file, if it says
     newest: int | None = None  # the version that is handed out now
     warning: str = ""
+    is_handout: bool = False  # the tasks and the points are those of an assignment
+    # The points of its tasks that only the instructor can mark.
+    private: dict[str, int] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -50,24 +53,40 @@ class Report:
             "score": sum(mark.score for mark in self.marks),
             "max_score": sum(mark.max_score for mark in self.marks),
             "tasks": [{key: getattr(m, key) for key in _SHOWN} for m in self.marks],
+            "private_tasks": [
+                {"name": name, "max_score": points}
+                for name, points in self.private.items()
+            ],
             "chapter": self.chapter,
             "version": self.version,
             "file_version": self.file_version,
         }
 
     def _footer(self) -> list[str]:
-        lines = []
-        if len(self.marks) > 1 and not any(mark.unmarked for mark in self.marks):
-            total = "Chapter {chapter:02}: {score}/{max_score}.".format(
-                **self.as_dict()
-            )
-            lines.append(f"{total} {PRACTICE}")
-        if self.file_version not in (None, self.newest):
+        lines = [
+            f"{name}: only your instructor can mark it ({worth(points)})"
+            for name, points in self.private.items()
+        ]
+        if not any(mark.unmarked for mark in self.marks):
+            lines += self._total()
+        if self.file_version not in (None, self.newest) and not self.is_handout:
             lines.append(
                 f"This file is version {self.file_version} of the exercises, marked on its "
                 f"own tasks; `minitransformer start` puts version {self.newest} beside it."
             )
-        return [*lines, self.warning] if self.warning else lines
+        return lines + printable(self.warning).splitlines()
+
+    def _total(self) -> list[str]:
+        checked = sum(mark.max_score for mark in self.marks)
+        total = f"{sum(mark.score for mark in self.marks)}/{checked}"
+        if not self.is_handout:
+            several = len(self.marks) > 1
+            return (
+                [f"Chapter {self.chapter:02}: {total}. {PRACTICE}"] if several else []
+            )
+        if rest := sum(self.private.values()):
+            total += f" here. Your instructor marks the other {rest} of its {checked + rest} points"
+        return [f"This assignment: {total}. {PRACTICE}"]
 
     def __repr__(self) -> str:
         lines = []
@@ -93,3 +112,8 @@ class Report:
         return "".join(
             parts + [f"<p>{html.escape(line)}</p>" for line in self._footer()]
         )
+
+
+def worth(points: int) -> str:
+    """Return a number of points in words."""
+    return "1 point" if points == 1 else f"{points} points"

@@ -113,10 +113,60 @@ def test_a_task_of_no_points_leaves_the_handout(tmp_path, chapter):
     text = shown(
         read(tmp_path, f"CHAPTER = {chapter.number}; POINTS = {{{gone!r}: 0}}")
     )
-    assert "## 1. " not in text and not re.search(
-        rf'def {gone}\(|check\("{gone}"', text
-    )
+    assert not re.search(rf'def {gone}\(|check\("{gone}"', text)
+    assert re.findall(r"(?m)^## (\d+)\. ", text) == [
+        str(n + 1) for n in range(len(kept))
+    ]
     assert all(f'check("{name}")' in text for name in kept)
+
+
+def test_the_tasks_of_an_exam_are_numbered_from_one_across_its_chapters():
+    text = shown(read_assignment(ROOT / "examples/exam.py"))
+    assert re.findall(r"(?m)^## (\d+)\. ", text) == list("12345")
+
+
+def test_a_mention_of_another_task_follows_its_new_number(tmp_path):
+    text = shown(read(tmp_path, "CHAPTER = 17; POINTS = {'training_hours': 0}"))
+    assert "## 2. How much text" in text and "for the law of task 2:" in text
+    assert "Background" not in text
+
+
+@pytest.mark.parametrize(
+    ("chapter", "name", "needed"),
+    [
+        (16, "parallel_scan", "Two steps make one"),
+        (17, "compute_optimal", "How much text does a smaller model need?"),
+        (8, "gpt2_next_logits", "Your GPT-2: attention"),
+    ],
+)
+def test_a_task_brings_the_text_of_a_dropped_one_that_it_needs(
+    tmp_path, chapter, name, needed
+):
+    text = shown(
+        read(tmp_path, f"CHAPTER = {chapter}; POINTS = {{'*': 0, {name!r}: 1}}")
+    )
+    assert text.count(f"not to be answered: {needed}</summary>") == 1
+    assert not re.search(r"task \d", text)
+
+
+@pytest.mark.parametrize(
+    ("fields", "stated", "unstated"),
+    [
+        ("", ["Do not change your inputs", "0.0001%"], ["device", "as integers"]),
+        ("torch=True,", ["device of the inputs", "gradients must", "0.01%"], []),
+        ("torch=True, gradients=False,", ["return tensors"], ["gradients must"]),
+        ("forbidden=('amax', 'sort'),", ["named `amax`, `sort`"], []),
+        ("integers=True,", ["as integers"], []),
+        ("tolerance=0.005,", ["within 0.5%", "at most 0.005"], []),
+    ],
+)
+def test_the_handout_states_each_rule_of_a_private_task(
+    tmp_path, fields, stated, unstated
+):
+    text = shown(read(tmp_path, PRIVATE.replace("text=", f"{fields} text=")))
+    own = text.partition(". row_peaks (")[2]
+    assert all(words in own for words in stated)
+    assert not any(words in own for words in unstated)
 
 
 def test_a_handout_of_every_chapter_defines_each_task_once(tmp_path):

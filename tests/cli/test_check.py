@@ -1,9 +1,16 @@
 import json
 
+import nbconvert
+import nbformat
 import pytest
 
+from minitransformer.classroom.assignment import read_assignment
+from minitransformer.classroom.handout import make_handout
+from minitransformer.grading.listing import read_listing
+from minitransformer.grading.submission import parse_submission
 from minitransformer.grading.tasks import CHAPTERS
 from tests.commands import ROOT, output, refusal
+from tests.grading.answers import SOFTMAX
 
 ANSWER = """# café
 import numpy as np
@@ -75,6 +82,52 @@ def test_a_file_that_cannot_be_marked_gets_one_line(tmp_path, name, content, cau
     if content is not None:
         (tmp_path / name).write_bytes(content)
     assert cause in refusal("check", tmp_path / name)
+
+
+def test_a_handout_is_marked_on_its_own_tasks_and_points(tmp_path):
+    name, content = make_handout(read_assignment(ROOT / "examples/exam.py"))
+    handout = nbformat.reads(content.decode(), 4)
+    split = "def split_heads(x, heads): return np.stack(np.split(x, heads, -1), 1)"
+    handout.cells.append(nbformat.v4.new_code_cell(SOFTMAX + split))
+    nbformat.write(handout, tmp_path / name)
+    report = marked(tmp_path / name)
+    assert [task["name"] for task in report["tasks"]] == ["softmax", "split_heads"]
+    assert (report["score"], report["max_score"]) == (4, 4)
+    private = {task["name"]: task["max_score"] for task in report["private_tasks"]}
+    assert private == {"top_keys_mask": 6, "weights_stored": 3, "why_scale": 3}
+
+
+@pytest.mark.parametrize("exported", [False, True], ids=["notebook", "script"])
+@pytest.mark.parametrize(
+    ("sample", "course", "private"),
+    [
+        (
+            "v0.1.0/class/submissions/studentb_LATE_1002_12_answers",
+            "softmax 7, first_weight 1, attention 3, window_mask 2, masked_attention 2",
+            {"top_weight": 3, "even_weight": 1},
+        ),
+        (
+            "v0.2.0/exam/submissions/a",
+            "softmax 2, split_heads 2",
+            {"top_keys_mask": 6, "weights_stored": 3, "why_scale": 3},
+        ),
+    ],
+    ids=["v0.1.0", "v0.2.0"],
+)
+def test_a_handout_of_an_earlier_release_is_read_from_its_headings(
+    sample, course, private, exported
+):
+    name = "a.py" if exported else "a.ipynb"
+    text = (ROOT / f"tests/release/{sample}.ipynb.txt").read_text("utf-8")
+    if exported:
+        notebook = json.loads(text)
+        for cell in notebook["cells"]:  # the samples' added cells have none
+            cell.setdefault("metadata", {})
+        notebook = nbformat.reads(json.dumps(notebook), 4)
+        text = nbconvert.PythonExporter().from_notebook_node(notebook)[0]
+    listing = read_listing(parse_submission(name, text.encode()))
+    assert ", ".join(f"{task.name} {task.points}" for task in listing.course) == course
+    assert listing.private == private
 
 
 def test_a_leftover_copy_that_hides_an_answer_is_pointed_out(tmp_path):

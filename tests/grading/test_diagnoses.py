@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks.feedback import ANSWERS, mark_answer, read_answers
 from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.runner import Runner
+from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after
 
@@ -99,6 +101,43 @@ def test_nan_is_traced_in_pytorch_too(unaided):
 )
 def test_a_slip_is_traced_to_its_line(unaided, name, cells, said):
     assert said in unaided(name, *cells)
+
+
+SCAN = """
+def parallel_scan(join, steps):
+    rows = steps.copy()
+    back = 1
+    while back < len(steps):
+        rows[back:] = join(rows[:-back], steps[back:])
+        back *= 2
+    return rows
+"""
+
+
+def test_a_change_that_would_alter_the_input_is_not_advised(unaided):
+    said = unaided("parallel_scan", SCAN)
+    assert "wrong variable is used, at: rows[back:] =" in said
+
+
+@pytest.mark.parametrize(
+    ("rules", "code", "advised"),
+    [
+        ({}, "return x + 1", True),
+        ({}, "x += 1; return x", False),
+        ({"torch": True}, "return x + 1", True),
+        ({"torch": True}, "return torch.tensor(x.tolist()) + 1", False),
+        ({"torch": True}, "return x + torch.full((3,), 1.0)", False),
+    ],
+)
+def test_advice_is_given_only_for_a_change_that_earns_the_marks(
+    runner, rules, code, advised
+):
+    cases = [{"x": np.array([0.5, 2.0, -3.0])}]
+    task = Task(
+        name="f", points=1, cases=lambda _: cases, oracle=lambda x: x - 1, **rules
+    )
+    (mark,) = mark_tasks([task], [f"def f(x):\n    {code}"], runner)
+    assert not mark.score and ("One small change" in mark.feedback) == advised
 
 
 def test_a_hint_needs_evidence(unaided):

@@ -1,9 +1,13 @@
+import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from minitransformer.classroom.assignment import read_assignment
+from minitransformer.classroom.handout import make_handout
 from minitransformer.errors import InputError
 from minitransformer.grading import check
+from tests.commands import ROOT
 from tests.grading.answers import SOFTMAX
 
 
@@ -38,6 +42,66 @@ def test_a_total_that_the_saved_file_would_not_get_comes_with_a_warning(
         report = check(chapter=2)
         assert report.marks[0].score == 2
         assert ("saved file gets 0 points" in report.warning) == (helper == "new")
+
+
+def test_a_renamed_notebook_is_marked_and_not_the_blank_one_with_its_name(
+    run_cell, tmp_path, monkeypatch
+):
+    blank = nbformat.read(ROOT / "exercises/02_attention.ipynb", 4)
+    nbformat.write(blank, tmp_path / "02_attention.ipynb")
+    blank.cells[3].source = SOFTMAX
+    nbformat.write(blank, tmp_path / "mine.ipynb")
+    monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "02_attention.ipynb"))
+    run_cell(blank.cells[1].source)
+    run_cell(SOFTMAX)
+    assert (
+        check(chapter=2).warning == "The saved file, mine.ipynb, gets the same marks."
+    )
+
+
+HELPED = "def exp(x):\n    y = np.exp(x)\n    return y"
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        SOFTMAX.replace("return", "return )"),
+        SOFTMAX.replace("def", "deff"),
+        SOFTMAX + "print(",
+        HELPED.replace("(x):", "(x)"),
+        "1 / 0" + SOFTMAX,
+    ],
+    ids=["in the body", "in def", "after it", "in a helper", "an error before it"],
+)
+def test_a_cell_that_did_not_run_is_pointed_out_until_it_runs(run_cell, broken):
+    good = "import numpy as np", HELPED, SOFTMAX.replace("np.exp", "exp")
+    for cell in *good, "print(softmax([1]":
+        run_cell(cell)
+    assert repr(check("softmax")) == "softmax: passed (2/2)"
+    run_cell(broken.replace("exps = np.exp", "exps = exp"))
+    assert "did not run" in repr(check("softmax"))
+    for cell in good:
+        run_cell(cell)
+    assert repr(check("softmax")) == "softmax: passed (2/2)"
+
+
+def test_an_answer_that_no_longer_parses_does_not_pass(run_cell):
+    run_cell("import numpy as np" + SOFTMAX)
+    run_cell(SOFTMAX.replace("return", "return )"))
+    report = check("softmax")
+    assert not report.passed and "SyntaxError" in repr(report)
+
+
+def test_check_in_a_handout_knows_its_tasks_and_points(run_cell):
+    handout = make_handout(read_assignment(ROOT / "examples/exam.py"))[1]
+    run_cell(nbformat.reads(handout.decode(), 4).cells[1].source)
+    run_cell(SOFTMAX)
+    for report in check(), check(chapter=3):
+        scores = [(mark.name, mark.score, mark.max_score) for mark in report.marks]
+        assert scores == [("softmax", 2, 2), ("split_heads", 0, 2)]
+        assert "2/4 here. Your instructor marks the other 12 of its 16" in repr(report)
+    assert "only your instructor can mark it (6 points)" in repr(check("top_keys_mask"))
+    assert "not in this assignment" in repr(check("window_mask"))
 
 
 def test_check_says_that_it_wants_a_name(run_cell):
