@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from minitransformer.grading import diagnoses, hints
-from minitransformer.grading.comparing import has_floats_for_integers, same
+from minitransformer.grading.comparing import has_floats_for_integers, numbers, same
 from minitransformer.grading.edits import KINDS
 from minitransformer.grading.limits import Event
 from minitransformer.grading.oracles import Key, Raised, agrees, call
@@ -176,7 +176,8 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
             case, value = key.cases[index], outcomes[index].value
             theirs = call(wrong, case)
             both_raised = isinstance(value, Raised) and isinstance(theirs, Raised)
-            if not both_raised and not agrees(key, value, theirs, wrong, case):
+            fits = both_raised or agrees(key, value, theirs, wrong, case)
+            if not fits and not _is_cut_from(key, value, theirs):
                 return False
         return True
 
@@ -201,6 +202,19 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
             )
         return Verdict(f"{still} {message}", NOT_ATTEMPTED)
     return _named(message) if message else None
+
+
+def _is_cut_from(key: Key, value: Any, wrong: Any) -> bool:
+    """Say whether a prediction is this wrong value as an integer, far from the right one."""
+    three = [value, wrong, key.expected[0]]
+    if key.task.cases or not all(isinstance(each, int | float) for each in three):
+        return False
+    if (found := numbers(three)) is None:
+        return False
+    given, theirs, right = found.astype(float).tolist()
+    return bool(
+        given % 1 == 0 and abs(given - theirs) < min(1, abs(right - theirs) / 100)
+    )
 
 
 def _has_another_error(key: Key, outcomes: list[Outcome]) -> bool:

@@ -59,7 +59,7 @@ def _close(a: Any, b: Any, pair: Pair) -> bool:
     slack = max(pair.tolerance, 1e-5)
     if b is None:
         return False
-    size = largest(b) or largest(pair.wanted)
+    size = max(largest(b), largest(pair.wanted))
     return np.allclose(a, b, slack, absolute_tolerance(slack / 10, size))
 
 
@@ -243,7 +243,8 @@ def _partly_right(pair: Pair) -> Iterator[str]:
     if is_square and not (wrong & ~np.eye(wrong.shape[-1], dtype=bool)).any():
         yield "It is right except on the diagonal."
     for axis, name in pair.axes:
-        places = np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1).any(1)
+        rows = np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1)
+        places = np.asarray(rows.any(1))
         for words, rest in (
             ("except for the first place", places[1:]),
             ("except for the last place", places[:-1]),

@@ -3,6 +3,7 @@ import json
 import nbconvert
 import nbformat
 import pytest
+from nbformat import v4
 
 from minitransformer.classroom.assignment import read_assignment
 from minitransformer.classroom.handout import make_handout
@@ -88,7 +89,7 @@ def test_a_handout_is_marked_on_its_own_tasks_and_points(tmp_path):
     name, content = make_handout(read_assignment(ROOT / "examples/exam.py"))
     handout = nbformat.reads(content.decode(), 4)
     split = "def split_heads(x, heads): return np.stack(np.split(x, heads, -1), 1)"
-    handout.cells.append(nbformat.v4.new_code_cell(SOFTMAX + split))
+    handout.cells.append(v4.new_code_cell(SOFTMAX + split))
     nbformat.write(handout, tmp_path / name)
     report = marked(tmp_path / name)
     assert [task["name"] for task in report["tasks"]] == ["softmax", "split_heads"]
@@ -120,10 +121,11 @@ def test_a_handout_of_an_earlier_release_is_read_from_its_headings(
     name = "a.py" if exported else "a.ipynb"
     text = (ROOT / f"tests/release/{sample}.ipynb.txt").read_text("utf-8")
     if exported:
-        notebook = json.loads(text)
-        for cell in notebook["cells"]:  # the samples' added cells have none
-            cell.setdefault("metadata", {})
-        notebook = nbformat.reads(json.dumps(notebook), 4)
+        make = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell}
+        cells = json.loads(text)["cells"]
+        notebook = v4.new_notebook(
+            cells=[make[cell["cell_type"]]("".join(cell["source"])) for cell in cells]
+        )
         text = nbconvert.PythonExporter().from_notebook_node(notebook)[0]
     listing = read_listing(parse_submission(name, text.encode()))
     assert ", ".join(f"{task.name} {task.points}" for task in listing.course) == course

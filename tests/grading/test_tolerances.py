@@ -112,6 +112,17 @@ def test_one_factor_in_several_single_numbers_is_named():
     assert "2.5 times" in answered(lambda x: x, lambda x: 2.5 * x, [1.1, 3.5, 6.1])
 
 
+@pytest.mark.parametrize(
+    ("name", "given", "said"),
+    [
+        ("cell_after_ten", 0, "keeps nine tenths"),
+        ("candidates_tried", 288, "450 steps"),
+    ],
+)
+def test_a_known_wrong_prediction_is_named_without_its_decimals(name, given, said):
+    assert said in verdict(make_key(TASKS[name], 0), lambda: given).fault
+
+
 def test_a_hint_on_a_prediction_is_not_one_that_any_number_would_get():
     assert "whole factor" not in predicted(1, 7) + predicted(7, 1)
     assert "whole factor" in predicted(7, 21)
