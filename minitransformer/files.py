@@ -15,9 +15,7 @@ import filelock
 
 from minitransformer.errors import InputError
 
-# The first that fits wins, however odd the text looks (hence the high threshold).
-# Left to judge for itself, the library takes some French in UTF-8 for Japanese.
-ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+OTHER_ENCODINGS = {"utf_16": "UTF-16", "cp1252": "Windows-1252"}
 UNFINISHED, LOCK = ".unfinished", ".lock"
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -36,18 +34,38 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def decode_text(content: bytes, path: str | os.PathLike[str]) -> str:
-    order = list(ENCODINGS)
-    fits = charset_normalizer.from_bytes(content, cp_isolation=order, threshold=99)
-    match = min(fits, key=lambda fit: order.index(fit.encoding), default=None)
-    if match is None or "\0" in str(match):
+    try:  # the library would judge valid UTF-8 too, and refuse what looks odd to it
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        text = _decode_other(content, path, line)
+    if "\0" in text:
         raise InputError(f"{path} is not a text file, or not saved as UTF-8.")
-    if not str(match).strip():
+    if not text.strip():
         raise InputError(f"{path} is empty.")
-    if match.encoding != "utf_8":
-        logging.getLogger(__name__).warning(
-            f"{path} is not valid UTF-8, and was read as {ENCODINGS[match.encoding]}."
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode_other(content: bytes, path: str | os.PathLike[str], line: int) -> str:
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=[*OTHER_ENCODINGS]
+    ).best()
+    if match is None or (match.encoding == "cp1252" and _is_mostly_utf8(content)):
+        raise InputError(
+            f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252: line {line} "
+            "is not valid UTF-8. Correct that line, or save the file as UTF-8."
         )
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    logging.getLogger(__name__).warning(
+        f"{path} is not valid UTF-8, and was read as {OTHER_ENCODINGS[match.encoding]}."
+    )
+    return str(match)
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """Whether the stray bytes are no more than the valid characters beyond ASCII."""
+    valid = content.decode(errors="ignore")
+    beyond_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
+    return len(content) - len(valid.encode()) <= beyond_ascii
 
 
 def parse_json(content: bytes | str) -> Any:

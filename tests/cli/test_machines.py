@@ -49,7 +49,7 @@ def test_a_pipe_that_nobody_reads_ends_the_command_quietly():
 
 
 def test_a_command_names_the_encoding_and_a_refusal_stays_one_line(tmp_path):
-    (path := tmp_path / "a.py").write_bytes("# König ".encode() + b"\xff")
+    (path := tmp_path / "a.py").write_bytes("# König".encode("cp1252"))
     done = run("check", path, "--chapter", 0)
     (note,) = done.stderr.splitlines()
     assert done.returncode == 0 and "a.py" in note and "as Windows-1252" in note

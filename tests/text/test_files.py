@@ -34,8 +34,7 @@ def test_a_file_without_text_is_refused(tmp_path, content, cause):
         ("König".encode(), None),
         ("König".encode("utf-8-sig"), None),
         ("König".encode("utf-16"), "UTF-16"),
-        ("König ".encode() + b"\xff.", "Windows-1252"),
-        ("König ö".encode()[:-1], "Windows-1252"),
+        ("König".encode("cp1252"), "Windows-1252"),
     ],
 )
 def test_any_encoding_but_utf8_is_named(tmp_path, caplog, content, named):
@@ -44,8 +43,25 @@ def test_any_encoding_but_utf8_is_named(tmp_path, caplog, content, named):
     assert f"read as {named}" in caplog.text if named else not caplog.text
 
 
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("天下大势，分久必合，合久必分。\n".encode("gbk") * 50, 1),
+        ("Все счастливые семьи похожи друг на друга.\n".encode("cp1251") * 50, 1),
+        (CLEAN.encode() * 50 + b"\xff" + CLEAN.encode(), 101),
+        (b"To be, or not to be.\n" * 900 + "Zoë’s caf".encode() + b"\xe9", 901),
+        ("König ö".encode()[:-1], 1),
+    ],
+    ids=["GBK", "Windows-1251", "a stray byte", "one in English", "cut off"],
+)
+def test_a_text_that_would_be_misread_is_refused_by_its_line(tmp_path, content, line):
+    (tmp_path / "f.txt").write_bytes(content)
+    with pytest.raises(InputError, match=f"line {line} is not valid UTF-8"):
+        text.read_corpus(tmp_path / "f.txt")
+
+
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.text(st.characters(min_codepoint=32, max_codepoint=0x3FF)))
+@given(st.text(st.characters(min_codepoint=1, codec="utf-8", exclude_characters="\r")))
 def test_utf8_is_never_taken_for_something_else(tmp_path_factory, sample):
     path = tmp_path_factory.getbasetemp() / "sample.txt"
     path.write_bytes(f"x{sample}".encode())
