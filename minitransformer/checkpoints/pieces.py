@@ -33,15 +33,13 @@ class Pieces:
     def stream(self, ids: Iterable[int], prompt: Sequence[int]) -> Iterator[str]:
         """The library's own stream fails when a later token changes the earlier text."""
         utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        previous, text = None, ""
+        previous = None
         for previous in prompt[-4:]:  # it may end inside a character
             utf8.decode(self._added_by(previous, None))
         for token in ids:
-            text += utf8.decode(self._added_by(token, previous))
-            previous = token
-            if text and not utf8.getstate()[0]:
+            if text := utf8.decode(self._added_by(token, previous)):
                 yield text
-                text = ""
+            previous = token
 
     def _added_by(self, token: int, previous: int | None) -> bytes:
         """The first token of a text may lose its space, so each is decoded as the second."""

@@ -4,9 +4,9 @@ import tokenizers
 
 from minitransformer.checkpoints import load_tokenizer
 from minitransformer.checkpoints.hub import GPT2
-from minitransformer.checkpoints.tokenizer import Tokenizer
+from minitransformer.checkpoints.tokenizer import Tokenizer, as_tokenizer
 from minitransformer.errors import InputError
-from minitransformer.text import SENTENCE
+from minitransformer.text import BPE, SENTENCE
 from tests.checkpoints.vocabularies import (
     byte_level,
     sentencepiece,
@@ -106,3 +106,10 @@ def test_bytes_that_make_no_character_are_streamed_as_one_sign_each(make, offset
 )
 def test_what_the_vocabulary_lacks_is_named_once(make, unknown):
     assert Tokenizer(make()).unknown("a é c é") == unknown
+
+
+def test_a_whole_character_is_streamed_though_its_token_begins_another():
+    bpe = BPE([(b"\xae", b"\xe5")])  # the end of の, and the start of 家
+    tokenizer = as_tokenizer(bpe)
+    ids = tokenizer.ids("の家")
+    assert len(ids) == 5 and list(tokenizer.stream(ids[:3])) == ["の"]
