@@ -37,9 +37,10 @@ LAYERS = {
 def read_config(settings: Settings) -> Config:
     require(settings, rope_interleaved=False, is_causal=True)
     width, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
+    context = settings.get("max_position_embeddings", 2048)
     return Config(
         vocab_size=settings["vocab_size"],
-        context=settings.get("max_position_embeddings", 2048),
+        context=context,
         width=width,
         depth=settings["num_hidden_layers"],
         attention=AttentionConfig(
@@ -55,7 +56,7 @@ def read_config(settings: Settings) -> Config:
             gated=True,
             bias=settings.get("mlp_bias", False),
         ),
-        positions=_read_rope(settings),
+        positions=_read_rope(settings, context),
         norm=NormConfig(
             kind="rms", placement="pre", eps=settings.get("rms_norm_eps", 1e-6)
         ),
@@ -64,7 +65,7 @@ def read_config(settings: Settings) -> Config:
     )
 
 
-def _read_rope(settings: Settings) -> PositionConfig:
+def _read_rope(settings: Settings, context: int) -> PositionConfig:
     """transformers 5 gathers in rope_parameters what 4 kept in two places."""
     rope = settings.changed(
         settings.optional("rope_scaling", dict)
@@ -77,9 +78,10 @@ def _read_rope(settings: Settings) -> PositionConfig:
         case "linear":
             scaling = RopeScaling(factor=rope["factor"])
         case "llama3":
+            name = "original_max_position_embeddings"  # one at the top level wins
             scaling = RopeScaling(
                 factor=rope["factor"],
-                trained_length=rope["original_max_position_embeddings"],
+                trained_length=settings.get(name) or rope.get(name, context),
                 low=rope["low_freq_factor"],
                 high=rope["high_freq_factor"],
             )

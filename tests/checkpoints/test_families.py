@@ -236,3 +236,17 @@ def test_loading_never_holds_a_second_copy_of_the_weights(twin, model):
         4 * size(read_config(model)).parameters
     )
     assert 0.9 < ratio < 1.5
+
+
+@pytest.mark.parametrize("top_level", [..., 8])
+def test_llama3_scaling_finds_its_trained_length_as_transformers_does(
+    tmp_path, top_level
+):
+    name = "original_max_position_embeddings"
+    rope = LLAMA3 if top_level == 8 else {k: v for k, v in LLAMA3.items() if k != name}
+    edit = VERSION_4 | {"rope_scaling": rope, name: top_level}
+    folder = save_tiny(tmp_path, "LlamaForCausalLM", edit=edit)
+    expected = load_oracle(folder)(torch.tensor(IDS[:1])).logits.detach().numpy()
+    np.testing.assert_allclose(
+        reference.load(folder)(IDS[:1]).logits, expected, atol=1e-4
+    )
