@@ -1,4 +1,4 @@
-"""The one exception for input that the user can put right."""
+"""The exception for input that the user can put right."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """Make Jupyter show the message alone, as the command line does."""
         return [f"{type(self).__name__}: {self}"]
+
+
+class NoNetwork(InputError):
+    """A model's weights are in the cache, and the hub cannot be asked for more files."""

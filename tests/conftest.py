@@ -15,11 +15,15 @@ def minilm():
 
 @pytest.fixture
 def offline(tmp_path):
-    """The environment of a machine with no models, whose hub refuses connections."""
+    """The environment of a machine with no models, whose hub refuses connections.
+
+    The hub's library is told so, or it would retry for half a minute.
+    """
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and never listening
         yield {
             "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HUB_OFFLINE": "1",
             "HF_HUB_CACHE": str(tmp_path / "empty-cache"),
         }
 

@@ -1,23 +1,22 @@
 """The download cache, and asking the hub for what it lacks."""
 
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub.errors import (  # type: ignore[attr-defined]
-    EntryNotFoundError,
     GatedRepoError,
     HfHubHTTPError,
     HFValidationError,
     HTTPError,  # that of its HTTP client, which differs between versions
+    LocalEntryNotFoundError,
 )
 
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, NoNetwork
 
-PAUSES = (0.25, 1.0)  # seconds before the second and the third try
-NOT_OFFERED = (401, 403, 404)
+WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+LOG_IN = "set HF_TOKEN to your access token, or run `hf auth login`"
 
 
 def cached(name: str, filename: str, revision: str | None) -> Path | None:
@@ -29,49 +28,53 @@ def cached(name: str, filename: str, revision: str | None) -> Path | None:
 
 
 def download(name: str, filename: str, revision: str | None) -> Path | None:
-    """None if the hub has said, now or earlier, that it offers no such file."""
-    if config := cached(name, "config.json", revision):
-        revision = config.parent.name  # all the files of a model come from one commit
+    """None if the hub has said, now or earlier, that it has no such file."""
+    for first in "config.json", "adapter_config.json":
+        if path := cached(name, first, revision):
+            revision = path.parent.name  # all the files of a model come from one commit
+    has_weights = any(cached(name, each, revision) for each in WEIGHTS)
     try:
         found = hub.try_to_load_from_cache(name, filename, revision=revision)
         if found is None:
-            _ask(hub.hf_hub_url(name, filename, revision=revision))
+            if has_weights:  # a download would retry a dead network for half a minute
+                with suppress(HfHubHTTPError):
+                    hub.get_hf_file_metadata(
+                        hub.hf_hub_url(name, filename, revision=revision)
+                    )
             found = hub.hf_hub_download(name, filename, revision=revision)
     except HFValidationError:
         raise InputError(f"'{name}' is not a folder, nor a valid hub name.") from None
-    except GatedRepoError:
-        raise InputError(
-            f"{name} is gated. Accept its terms on its page on the hub, and log in: "
-            "set HF_TOKEN to your access token, or run `hf auth login`."
-        ) from None
-    except HfHubHTTPError as error:
-        if (status := error.response.status_code) in NOT_OFFERED:
-            return None
-        raise InputError(f"The hub answered {status} for {name}; try later.") from None
     except (OSError, HTTPError) as error:
+        wrapped = isinstance(error, LocalEntryNotFoundError) and error.__cause__
+        if isinstance(cause := wrapped or error, HfHubHTTPError):
+            if cause.response.status_code == 404:
+                return None
+            raise InputError(_explain(name, cause)) from None
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"Cannot store {name}: {error}.") from None
-        raise InputError(
-            f"{name} is not on this machine, and the hub cannot be reached "
-            f"({type(error).__name__}). Connect and try again, or set HF_HUB_CACHE to a "
-            "copy of the folder that `minitransformer download` fills on another machine."
+        raise (NoNetwork if has_weights else InputError)(
+            f"{name} is not on this machine{f' with its {filename}' * has_weights}, and "
+            f"the hub cannot be reached ({type(cause).__name__}). Connect and try again, "
+            "or set HF_HUB_CACHE to a copy of the folder that `minitransformer download` "
+            "fills on another machine."
         ) from None
     return _as_plain_file(Path(found)) if isinstance(found, str) else None
 
 
-def _ask(url: str) -> None:
-    """Ask before a download, which would retry a dead network for half a minute."""
-    for pause in (*PAUSES, None):
-        try:
-            hub.get_hf_file_metadata(url)
-            return
-        except EntryNotFoundError:
-            return  # the download fails too, and notes in the cache that there is none
-        except HTTPError as error:
-            status = isinstance(error, HfHubHTTPError) and error.response.status_code
-            if pause is None or status in NOT_OFFERED:
-                raise
-            time.sleep(pause)
+def _explain(name: str, error: HfHubHTTPError) -> str:
+    if isinstance(error, GatedRepoError):
+        return (
+            f"{name} is gated. Accept its terms on its page on the hub, and {LOG_IN}."
+        )
+    answer = f"The hub answered {(status := error.response.status_code)} for {name}"
+    if status in (401, 403):  # it does not tell a private model from a wrong name
+        return (
+            f"{answer}. If the model is gated or private, get access on its page, and "
+            f"{LOG_IN}. If not, check the spelling of this name or folder."
+        )
+    if status == 429:
+        return f"{answer}: too many requests from this address. Wait, or {LOG_IN}."
+    return f"{answer}; try later."
 
 
 def _as_plain_file(path: Path) -> Path:

@@ -1,13 +1,14 @@
 """Finding a model's files: in a folder, in the download cache, or on the hub."""
 
 import json
+import logging
 import os
 import re
 from pathlib import Path
 from typing import Any
 
 from minitransformer.checkpoints.settings import Settings
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, NoNetwork
 
 Model = str | os.PathLike[str]
 
@@ -31,6 +32,12 @@ REVISIONS = {
     "ibm-granite/granite-3.1-1b-a400m-instruct": "0da7a48b0276d500ce5922fd2b33944091fc6c09",
 }
 
+ADAPTER = "adapter_config.json"  # as peft writes it
+TOKENIZER = (
+    *("tokenizer.json", "tokenizer_config.json"),
+    *("special_tokens_map.json", "chat_template.jinja"),
+)
+
 
 class MissingFile(InputError):
     """The folder or the hub answered, and does not offer this file."""
@@ -38,29 +45,16 @@ class MissingFile(InputError):
 
 def find_file(model: Model, filename: str) -> Path:
     """Return the path of one of a model's files, downloading it if need be."""
-    if os.path.isdir(model):
-        if not Path(model, filename).is_file():
-            raise MissingFile(f"The folder {model} has no {filename}.")
-        return Path(model, filename)
-    if not isinstance(model, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", model):
-        raise InputError(f"'{model}' is not a folder, nor a hub name like {GPT2}.")
-    return _download(model, filename)
+    return _find(_holder(model, filename), filename)
 
 
 def find_extra(model: Model, filename: str) -> Path | None:
-    """A file that most models do without, so that its absence never stops a load.
-
-    Those of the pinned models repeat their other files, and are not asked for.
-    """
-    if model in REVISIONS and not os.path.isdir(model):
-        return None
-    try:
-        return find_file(model, filename)
-    except InputError:
-        return None
+    """Find a file that most models do without, or return None if there is none."""
+    return _find_extra(_holder(model, filename), filename)
 
 
 def is_cached(model: Model, filename: str) -> bool:
+    model = _holder(model, filename)
     if not isinstance(model, str) or os.path.isdir(model):
         return False
     from minitransformer.checkpoints.downloading import cached
@@ -81,6 +75,59 @@ def read_json(model: Model, filename: str) -> Settings:
 
 def read_extra_json(model: Model, filename: str) -> dict[str, Any]:
     return read_json(model, filename) if find_extra(model, filename) else {}
+
+
+def _holder(model: Model, filename: str) -> Model:
+    """An adapter leaves its other files to its base model, as it does in transformers.
+
+    It may have a tokenizer of its own, and a folder may hold the base model too.
+    """
+    if (
+        filename.startswith("adapter_")
+        or os.path.isfile(Path(model, "config.json"))
+        or (filename in TOKENIZER and _find_extra(model, "tokenizer.json"))
+        or not _find_extra(model, ADAPTER)
+    ):
+        return model
+    base = read_json(model, ADAPTER).get("base_model_name_or_path")
+    if not isinstance(base, str) or not (os.path.isdir(base) or _is_hub_name(base)):
+        raise InputError(
+            f"{model} is an adapter, and its base model {base!r} is not a folder, nor a "
+            f"hub name. Correct base_model_name_or_path in its {ADAPTER}."
+        )
+    if base != model and _find_extra(base, ADAPTER):
+        raise InputError(f"{model} is an adapter, and so is its base model, {base}.")
+    return base
+
+
+def _is_hub_name(model: Model) -> bool:
+    pattern = r"(\w[\w.-]*/)?\w[\w.-]*"
+    return isinstance(model, str) and bool(re.fullmatch(pattern, model))
+
+
+def _find(model: Model, filename: str) -> Path:
+    if os.path.isdir(model):
+        if not Path(model, filename).is_file():
+            raise MissingFile(f"The folder {model} has no {filename}.")
+        return Path(model, filename)
+    if not _is_hub_name(model):
+        raise InputError(f"'{model}' is not a folder, nor a hub name like {GPT2}.")
+    return _download(str(model), filename)
+
+
+def _find_extra(model: Model, filename: str) -> Path | None:
+    """Those of the pinned models repeat their other files, and are not asked for."""
+    if os.path.isfile(model) or (model in REVISIONS and not os.path.isdir(model)):
+        return None
+    try:
+        return _find(model, filename)
+    except MissingFile:
+        return None
+    except NoNetwork:  # it loads as it did when it was put into the cache
+        logging.getLogger(__name__).warning(
+            f"The hub cannot be reached, to ask whether {model} has a file {filename}."
+        )
+        return None
 
 
 def _download(name: str, filename: str) -> Path:

@@ -1,7 +1,9 @@
 """From a Hugging Face checkpoint to a `Config` and arrays under our own names."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
@@ -22,10 +24,11 @@ from minitransformer.checkpoints import (
     t5,
     vit,
 )
+from minitransformer.checkpoints.adapter import Merged, read_adapter
 from minitransformer.checkpoints.hub import Model, read_extra_json, read_json
-from minitransformer.checkpoints.naming import Weights
+from minitransformer.checkpoints.naming import NUMBER, Stored, Weights
 from minitransformer.checkpoints.settings import Settings, require, saved_as
-from minitransformer.checkpoints.tensors import Order, Tensors
+from minitransformer.checkpoints.tensors import Order, Tensors, weight_files
 from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.sizes import size
@@ -64,14 +67,40 @@ def read_first_token(model: Model) -> list[int]:
 
 
 def read_checkpoint(model: Model, order: Order = "C") -> tuple[Config, Weights]:
+    return _read(*_open(model, order), order)
+
+
+def read_in_parts(model: Model) -> tuple[Config, Iterator[Weights]]:
+    """Read the weights outside the blocks, and then each block's when it is asked for."""
+    family, settings, tensors = _open(model, "C")
+    groups: dict[tuple[str, ...], list[str]] = {(): []}
+    for name in tensors:
+        groups.setdefault(tuple(NUMBER.findall(name)[:1]), []).append(name)
+    parts = ({name: tensors[name] for name in names} for names in groups.values())
+    config, first = _read(family, settings, next(parts), "C")
+    return config, chain([first], (family.read_weights(settings, e) for e in parts))
+
+
+def _open(model: Model, order: Order) -> tuple[ModuleType, Settings, Stored]:
     if os.path.isfile(model):
         raise InputError(f"{model} is a file; name the folder that holds the model.")
     family, settings = _identify(model)
     # The config first: a model that is refused should not be downloaded.
-    require(settings, quantization_config=None)
+    require(settings, quantization_config=None, transformers_weights=None)
     config = family.read_config(settings)
     check_room(model, config)
-    weights = family.read_weights(settings, Tensors(model, order))
+    adapter = read_adapter(model)
+    tensors: Stored = Tensors(weight_files(model), order)
+    if adapter:
+        tensors = Merged(tensors, adapter, config, transposed=family is gpt2)
+    return family, settings, tensors
+
+
+def _read(
+    family: ModuleType, settings: Settings, tensors: Stored, order: Order
+) -> tuple[Config, Weights]:
+    config = family.read_config(settings)
+    weights = family.read_weights(settings, tensors)
     for name, weight in weights.items():  # those that a family has reshaped
         weights[name] = np.asarray(weight, order=order)
     if family is own:

@@ -28,9 +28,9 @@ class Tensors(Mapping[str, np.ndarray]):
     in memory, beside the copy. The largest come first, while there is most room.
     """
 
-    def __init__(self, model: Model, order: Order = "C") -> None:
+    def __init__(self, files: list[Path], order: Order = "C") -> None:
         self._order, found = order, []
-        for path in _weight_files(model):
+        for path in files:
             with opened(path) as file:
                 for name in file.keys():  # noqa: SIM118 (not a dict)
                     entry = file.get_slice(name)
@@ -67,7 +67,7 @@ def opened(path: Path) -> Iterator[Any]:
         ) from None
 
 
-def _weight_files(model: Model) -> list[Path]:
+def weight_files(model: Model) -> list[Path]:
     if not is_cached(model, INDEX):  # or the hub would be asked for the single file
         with suppress(MissingFile):
             return [find_file(model, "model.safetensors")]

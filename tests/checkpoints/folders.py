@@ -61,9 +61,24 @@ def save_tiny(
     return folder
 
 
-def edit_config(folder, changes):
+def save_adapter(base, folder, **options):
+    """A random LoRA of the model in `base`. It returns the model that peft makes."""
+    import peft
+
+    (kind,) = json.loads((base / "config.json").read_bytes())["architectures"]
+    torch.manual_seed(0)
+    defaults = {"r": 2, "init_lora_weights": False, "target_modules": "all-linear"}
+    model = peft.get_peft_model(
+        getattr(transformers, kind).from_pretrained(base),
+        peft.LoraConfig(**defaults | options),
+    )
+    model.save_pretrained(folder, save_embedding_layers=False)
+    return model.eval()
+
+
+def edit_config(folder, changes, name="config.json"):
     """A value of ... removes a setting."""
-    path = folder / "config.json"
+    path = folder / name
     settings = json.loads(path.read_bytes()) | changes
     path.write_bytes(
         json.dumps({k: v for k, v in settings.items() if v is not ...}).encode()

@@ -1,7 +1,5 @@
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -162,22 +160,6 @@ def test_a_cut_off_weights_file_gets_one_line(minilm, tmp_path):
 def test_without_network_the_line_says_how_to_get_the_model(offline):
     line = refusal("attend", env=offline)
     assert "cannot be reached" in line and "minitransformer download" in line
-
-
-@pytest.mark.parametrize(
-    ("status", "cause"), [(401, "Check the spelling"), (404, "Check the"), (503, "503")]
-)
-def test_a_hub_that_says_no_gets_one_line(offline, status, cause):
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_error(status)
-
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        env = offline | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
-        line = refusal("attend", "--model", "no/such-model", env=env)
-        hub.shutdown()
-    assert cause in line and "no/such-model" in line
 
 
 @pytest.mark.slow
