@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import repeat
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
-from tqdm.auto import tqdm
 
 from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
+from minitransformer.progress import progress_bar
+from minitransformer.pytorch.devices import seeded
 from minitransformer.pytorch.optimisers import AdamW, Muon, clip_gradients
 from minitransformer.pytorch.precision import training_dtype
-from minitransformer.pytorch.weights import parameters
+from minitransformer.pytorch.weights import trainable
 
 READ_EVERY = 10  # steps; to read a loss is to wait until a GPU has done all its work
 
@@ -50,7 +52,7 @@ class Trainer:
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
-        self.weights = {n: w for n, w in parameters(model).items() if w.requires_grad}
+        self.weights = trainable(model)
         inner = {
             f"{name}.weight"
             for name, layer in model.named_modules()
@@ -65,7 +67,10 @@ class Trainer:
         self.device = next(model.parameters()).device
         self.dtype = training_dtype(recipe.precision, self.device)
         # Small gradients round to 0 in float16, unless the loss is scaled up first.
-        self.scale = 65_536.0 if self.dtype == torch.float16 else 1.0
+        self.scaler = torch.amp.GradScaler(
+            self.device.type, enabled=self.dtype == torch.float16
+        )
+        self.steps = 0  # with those whose update the scaler skipped
         self.run: nn.Module = _Closure(model)
         if distributed.is_available() and distributed.is_initialized():
             self.run = nn.parallel.DistributedDataParallel(self.run)
@@ -83,8 +88,8 @@ class Trainer:
         past one of those steps, where the caller may look at the model.
         """
         unread: dict[int, Tensor] = {}
-        done, total = self.adamw.steps, self.recipe.steps
-        bar = tqdm(total=total, initial=done, leave=False, **bar_options)
+        done, total = self.steps, self.recipe.steps
+        bar = progress_bar(total, initial=done, **bar_options)
         with _training(self.model), bar:
             for step in range(done + 1, total + 1):
                 batch, lr_scale = next(batches), self.recipe.schedule(step)
@@ -102,22 +107,28 @@ class Trainer:
         self.model.zero_grad()
         with torch.autocast(self.device.type, self.dtype, self.dtype is not None):
             value = self.run(loss)
-        (value * self.scale).backward()
+        self.scaler.scale(value).backward()
+        # This unscales the gradients and calls `update`, unless one has overflowed.
+        self.scaler.step(self._as_optimiser(), lr_scale)
+        self.scaler.update()  # the scale halves after an overflow, and else slowly grows
+        self.steps += 1
+        return value.detach()
+
+    def update(self, lr_scale: float) -> None:
+        """Clip the gradients, and let each optimiser change its weights."""
         gradients = {
             name: torch.zeros_like(weight) if weight.grad is None else weight.grad
             for name, weight in self.weights.items()
         }
-        if self.scale > 1:
-            finite = torch.stack([each.isfinite().all() for each in gradients.values()])
-            if not finite.all():  # the one place where a step waits for a GPU
-                self.scale /= 2  # too much: try the same batch again
-                return self.step(loss, lr_scale)
-            gradients = {name: each / self.scale for name, each in gradients.items()}
         if self.recipe.clip:
             gradients = clip_gradients(gradients, self.recipe.clip)
         self.adamw.step(gradients, lr_scale)
         self.muon.step(gradients, lr_scale)
-        return value.detach()
+
+    def _as_optimiser(self) -> Any:
+        """Give GradScaler the two things that it uses of a torch.optim.Optimizer."""
+        groups = [{"params": self.weights.values()}]
+        return SimpleNamespace(param_groups=groups, step=self.update)
 
     def _read(self, losses: dict[int, Tensor]) -> Iterator[tuple[int, float]]:
         """Each step's loss as a number: the mean over the processes."""
@@ -141,9 +152,13 @@ def fit(
     progress: bool = True,
     **recipe: Any,
 ) -> list[float]:
-    """Train any model, and leave it in evaluation mode. `loss()` draws its own batch."""
+    """Train any model, and leave it in evaluation mode. `loss()` draws its own batch.
+
+    A `seed` fixes PyTorch's random numbers during the run, and so dropout's.
+    """
     trainer = Trainer(model, Recipe(**recipe))
     steps = trainer.loop(
         repeat(None), lambda _: loss(), pauses=(), disable=not progress
     )
-    return [value for _, value in steps]
+    with seeded(recipe["seed"], trainer.device) if "seed" in recipe else nullcontext():
+        return [value for _, value in steps]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from minitransformer.config.checks import check_counts, require_choice
+from minitransformer.progress import progress_bar
 from minitransformer.search.building import Rejected, build
 from minitransformer.search.journal import open_journal
 from minitransformer.search.mutations import mutate
@@ -55,7 +55,7 @@ def search(
     check_counts(least=0, seed=seed)
     with (
         open_journal(file, {"method": method, "seed": seed, **sizes}) as journal,
-        tqdm(total=budget, leave=False, disable=not progress) as bar,
+        progress_bar(budget, disable=not progress) as bar,
     ):
         trials = [Trial(parse(each.pop("program")), **each) for each in journal.entries]
         spent = sum(trial.spent for trial in trials)

@@ -122,7 +122,12 @@ def save(folder: Path, config: Config, trainer: Trainer, progress: Progress) -> 
 def save_state(folder: Path, trainer: Trainer, progress: Progress) -> None:
     tensors = {name: each.detach().cpu() for name, each in _tensors(trainer).items()}
     tensors["losses"] = torch.tensor(progress.losses, dtype=torch.float64)
-    notes = {"seconds": repr(progress.seconds), "scale": repr(trainer.scale)}
+    notes = {
+        "seconds": repr(progress.seconds),
+        "updates": repr(trainer.adamw.steps),
+        "scale": repr(trainer.scaler.get_scale()),
+        "growth": repr(trainer.scaler.state_dict().get("_growth_tracker", 0)),
+    }
     write_atomically(folder / STATE, safetensors.torch.save(tensors, notes))
 
 
@@ -134,9 +139,11 @@ def restore(folder: Path, trainer: Trainer) -> Progress:
         for name, tensor in _tensors(trainer).items():
             tensor.copy_(torch.from_numpy(file.get_tensor(name)))
         notes, losses = file.metadata(), file.get_tensor("losses").tolist()
-    trainer.adamw.steps = len(losses)
-    if trainer.dtype == torch.float16:
-        trainer.scale = float(notes["scale"])
+    trainer.steps = len(losses)
+    trainer.adamw.steps = int(notes.get("updates", len(losses)))
+    if (scale := float(notes["scale"])) != 1:  # or the run has not been in float16
+        stored = {"scale": scale, "_growth_tracker": int(notes.get("growth", 0))}
+        trainer.scaler.load_state_dict(trainer.scaler.state_dict() | stored)
     return Progress(losses, float(notes["seconds"]))
 
 

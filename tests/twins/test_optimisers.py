@@ -1,3 +1,6 @@
+from itertools import islice, repeat
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
 from minitransformer.pytorch.precision import training_dtype
 from minitransformer.pytorch.trainer import Trainer
+from minitransformer.training.folder import Progress, restore, save_state
 from tests.twins.common import CAUSAL, assert_close, both, give, randomized, take
 
 
@@ -132,10 +136,71 @@ def test_loss_scaling_keeps_the_gradients_of_float16(size):
     for precision in "float32", "float16":
         model = randomized(pytorch, pytorch.build(CAUSAL), dtype=np.float32)
         trainer = Trainer(model, Recipe(precision=precision))
-        trainer.step(lambda m=model: size * pytorch.next_token_loss(m, [range(9)]), 1.0)
+        while trainer.adamw.steps == 0 and trainer.steps < 30:  # an overflow is skipped
+            trainer.step(
+                lambda m=model: size * pytorch.next_token_loss(m, [range(9)]), 1.0
+            )
         means.append(trainer.adamw.means["stack.blocks.0.mlp.up.weight"])
     assert (means[0] - means[1]).norm() < 0.05 * means[0].norm()
-    assert (trainer.scale < 65_536) == (size > 1)
+    assert trainer.scaler.get_scale() == 65_536 / 2 ** (trainer.steps - 1)
+    assert (trainer.steps > 1) == (size > 1)
+
+
+def overflowing(precision):
+    """A trainer whose first steps overflow in float16, and its loss."""
+    model = torch.nn.Linear(2, 1)
+    pytorch.set_weights(model, {"weight": np.ones((1, 2)), "bias": np.ones(1)})
+    trainer = Trainer(model, Recipe(steps=9, precision=precision))
+    return trainer, lambda _: 4 * model(torch.ones(2)).float().sum()
+
+
+def resumed(folder, before, after):
+    first, loss = overflowing(before)
+    steps = islice(first.loop(repeat(None), loss, disable=True), 5)
+    save_state(folder, first, Progress([value for _, value in steps]))
+    second, loss = overflowing(after)
+    restore(folder, second)
+    return second, list(second.loop(repeat(None), loss, disable=True))
+
+
+def test_a_run_in_float16_resumes_with_its_scaler_and_its_skipped_steps(tmp_path):
+    whole, loss = overflowing("float16")
+    losses = list(whole.loop(repeat(None), loss, disable=True))
+    trainer, rest = resumed(tmp_path, "float16", "float16")
+    assert rest == losses[5:] and trainer.adamw.steps == whole.adamw.steps == 6
+    assert trainer.scaler.state_dict() == whole.scaler.state_dict()
+
+
+def test_a_run_that_moves_from_float32_to_float16_scales_its_loss(tmp_path):
+    assert resumed(tmp_path, "float32", "float16")[0].scaler.get_scale() == 8192
+
+
+def test_fit_draws_one_batch_a_step_even_after_an_overflow():
+    trainer, loss = overflowing("float16")
+    draw = Mock(side_effect=lambda: loss(None))
+    pytorch.fit(trainer.model, draw, steps=9, precision="float16", progress=False)
+    assert draw.call_count == 9
+
+
+def test_a_seed_fixes_the_random_numbers_of_fit():
+    def losses(seed):
+        model = overflowing("float32")[0].model
+        return pytorch.fit(
+            model,
+            lambda: model(torch.rand(2)).sum(),
+            steps=3,
+            seed=seed,
+            progress=False,
+        )
+
+    assert losses(1) == losses(1) != losses(2)
+
+
+def test_a_file_gets_a_few_updates_of_the_bar(capsys):
+    trainer, loss = overflowing("float32")
+    trainer = Trainer(trainer.model, Recipe(steps=100))
+    list(trainer.loop(repeat(None), loss, mininterval=0))
+    assert 2 <= capsys.readouterr().err.count("/100") <= 6
 
 
 def test_fit_leaves_frozen_weights_alone_and_gives_muon_the_inner_matrices():

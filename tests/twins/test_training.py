@@ -156,7 +156,7 @@ def test_the_stand_in_notices_reads_and_blocking_copies():
     ("config", "documents", "precision", "each_step"),
     [
         (defaults.make_config(23), None, "bfloat16", []),
-        (defaults.make_config(23), None, "float16", ["__bool__"]),
+        (defaults.make_config(23), None, "float16", ["item"]),
         (CAUSAL, "cpu", "float32", []),
         (CAUSAL, "meta", "float32", []),
         (replace(HYBRID, experts=None), None, "float32", []),
