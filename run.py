@@ -24,6 +24,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 LONGEST_NAME = 167  # of a file in PyTorch's wheel for Windows: a licence
+VISUAL_CPP = "https://aka.ms/vs/17/release/vc_redist.x64.exe"
 ELSEWHERE = "The course also runs on Colab: see docs/setup.md."
 
 
@@ -149,6 +150,21 @@ def long_paths_are_on() -> bool:
         return False
 
 
+def check_torch_loads() -> None:
+    """On Windows, PyTorch needs DLLs that pip does not bring."""
+    stamp = VENV / f"loads-{installed_torch()}"
+    if platform.system() != "Windows" or stamp.exists():
+        return
+    done = subprocess.run([str(PYTHON), "-c", "import torch"], capture_output=True)
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        sys.exit(
+            f"PyTorch does not load ({cause}). On Windows it needs Microsoft's Visual C++ "
+            f"Redistributable: install {VISUAL_CPP}, and run this again."
+        )
+    stamp.touch()
+
+
 def set_up(*command: str) -> None:
     if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
         sys.exit("Set-up failed; the cause is above. Run this again to resume.")
@@ -157,11 +173,11 @@ def set_up(*command: str) -> None:
 def main(arguments: list[str]) -> int:
     if not (3, 11) <= sys.version_info < (3, 15):  # the lock's PyTorch ends at 3.14
         sys.exit(f"run.py needs Python 3.11 to 3.14, not {sys.version.split()[0]}.")
+    install("[test]" if arguments[0] == "test" else "")
+    check_torch_loads()
     if arguments[0] == "test":
-        install("[test]")
         pytest = [str(PYTHON), "-m", "pytest", "-n2", "--dist=loadscope"]
         return subprocess.call([*pytest, *arguments[1:]], cwd=ROOT)
-    install("")
     command = subprocess.Popen([str(PYTHON), "-m", "minitransformer", *arguments])
     while True:
         try:

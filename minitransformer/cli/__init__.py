@@ -57,6 +57,12 @@ def _run(arguments: list[str]) -> int | None:
         with console.writing():
             return app(arguments, prog_name="minitransformer", standalone_mode=False)
     except Exception as error:
+        # CUDA's allocator, its driver and MPS each raise another kind of RuntimeError.
+        if isinstance(error, RuntimeError) and "out of memory" in str(error):
+            raise InputError(
+                "The GPU ran out of memory. Close other programs that use it, choose a "
+                "smaller model, or run on the CPU with --device cpu."
+            ) from None
         if not hasattr(error, "format_message"):  # not one of Typer's usage errors
             raise
         raise InputError(error.format_message()) from None

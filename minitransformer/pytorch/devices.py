@@ -1,6 +1,10 @@
 """Choosing where tensors live, and seeding the random numbers there."""
 
+import functools
+import logging
 import os
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,12 +18,16 @@ VARIABLE = "MINITRANSFORMER_DEVICE"
 
 
 def pick_device(device: str | torch.device = "auto") -> torch.device:
-    """Resolve "auto" to MINITRANSFORMER_DEVICE, else an NVIDIA GPU, else the CPU."""
+    """Resolve "auto" to MINITRANSFORMER_DEVICE, else a usable GPU, else the CPU."""
     source = ""
     if device == "auto" and (wanted := os.environ.get(VARIABLE, "").strip()):
         device, source = wanted, f" ({VARIABLE} asks for it)"
     if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        if reason := _lacks_kernels(torch.device("cuda")):
+            _say_once(f"{reason}, so the CPU is used.")
+        return torch.device("cpu" if reason else "cuda")
     try:
         chosen = torch.device(device)
     except RuntimeError:
@@ -28,7 +36,33 @@ def pick_device(device: str | torch.device = "auto") -> torch.device:
         ) from None
     if not _is_present(chosen):
         raise InputError(f"PyTorch finds no {chosen} device on this machine{source}.")
+    if chosen.type == "cuda" and (reason := _lacks_kernels(chosen)):
+        raise InputError(f"{reason}{source}. Use the CPU, or install another build.")
     return chosen
+
+
+def _lacks_kernels(gpu: torch.device) -> str | None:
+    """Say so if this build of PyTorch was not compiled for the card."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not built:  # AMD's cards have other names
+        return None
+    with warnings.catch_warnings(action="ignore"):  # PyTorch's own has many lines
+        card = torch.cuda.get_device_capability(gpu)
+    for kind, major, minor in built:
+        # Machine code serves one generation of cards, and PTX all later ones too.
+        if (int(major), int(minor)) <= card and (
+            kind == "compute" or int(major) == card[0]
+        ):
+            return None
+    return (
+        f"PyTorch {torch.__version__} has no kernels for this GPU "
+        f"(sm_{card[0]}{card[1]})"
+    )
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _is_present(device: torch.device) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import distributed
 
+from minitransformer.errors import InputError
 from minitransformer.files import locked
 from minitransformer.pytorch.devices import pick_device
 
@@ -37,11 +38,18 @@ def take_part(device: str) -> Iterator[Place]:
         yield Place(chosen)
         return
     if chosen.type == "cuda":
-        chosen = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        if processes > gpus:
+            raise InputError(
+                f"{processes} processes need a GPU each, and this machine has {gpus}. "
+                f"Give torchrun --nproc-per-node {gpus}, or train with --device cpu."
+            )
+        chosen = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(chosen)
     else:
         chosen = torch.device("cpu")
-    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    nccl = chosen.type == "cuda" and distributed.is_nccl_available()  # not on Windows
+    distributed.init_process_group("nccl" if nccl else "gloo")
     try:
         yield Place(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:

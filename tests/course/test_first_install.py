@@ -148,3 +148,20 @@ def test_pip_takes_the_cpu_build_where_it_can_and_else_the_usual_one(
 def test_node_does_not_take_the_scripts_in_the_venv_for_modules():
     """JupyterLab runs one at its start, and would print a megabyte of error."""
     assert "type" not in json.loads((ROOT / "package.json").read_bytes())
+
+
+def test_a_torch_that_does_not_load_on_windows_names_the_redistributable(
+    project, monkeypatch
+):
+    pretend(monkeypatch, "Windows", "AMD64")
+    monkeypatch.setattr(run, "PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONPATH", str(project))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    run.VENV.mkdir()
+    (project / "torch.py").write_bytes(b"raise OSError('[WinError 126] c10.dll')")
+    with pytest.raises(SystemExit, match=r"WinError 126.*Visual C\+\+"):
+        run.check_torch_loads()
+    (project / "torch.py").write_bytes(b"")
+    run.check_torch_loads()
+    monkeypatch.setattr(run, "PYTHON", project / "absent")
+    run.check_torch_loads()  # once it has loaded, no start waits for it again

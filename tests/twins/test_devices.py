@@ -16,6 +16,7 @@ from minitransformer.config.model import POSITIONS
 from minitransformer.config.sampling import Sampling
 from minitransformer.errors import InputError
 from minitransformer.pytorch.devices import send
+from minitransformer.training import processes
 from tests.twins.common import CAUSAL, EVERY_PART, HYBRID, LATENT, PIXELS, SMALL, VISION
 
 
@@ -162,6 +163,48 @@ def test_a_device_that_is_not_there_is_refused(monkeypatch, name, cause):
     monkeypatch.setenv("MINITRANSFORMER_DEVICE", name)
     with pytest.raises(InputError, match=f"{cause}.*MINITRANSFORMER_DEVICE"):
         pytorch.pick_device()
+
+
+@pytest.mark.parametrize(
+    ("built", "card", "usable"),
+    [
+        ("sm_75 sm_80 sm_120 compute_120", (6, 1), False),
+        ("sm_75 sm_80 sm_120 compute_120", (7, 0), False),
+        ("sm_75 sm_80 sm_120 compute_120", (8, 9), True),
+        ("sm_75 sm_80 sm_120 compute_120", (13, 0), True),
+        ("sm_50 sm_90a", (12, 0), False),
+        ("gfx90a gfx1100", (11, 0), True),
+    ],
+)
+def test_a_card_without_kernels_is_not_used(monkeypatch, caplog, built, card, usable):
+    monkeypatch.delenv("MINITRANSFORMER_DEVICE", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card)
+    for _ in range(2):
+        assert pytorch.pick_device().type == ("cuda" if usable else "cpu")
+    assert caplog.text.count("so the CPU is used") == (not usable)
+    if not usable:
+        with pytest.raises(InputError, match=f"no kernels.*sm_{card[0]}{card[1]}"):
+            pytorch.pick_device("cuda")
+
+
+@pytest.mark.parametrize(("nccl", "backend"), [(True, "nccl"), (False, "gloo")])
+def test_torchrun_needs_a_gpu_for_each_process_but_no_nccl(monkeypatch, nccl, backend):
+    group = Mock(**{"is_nccl_available.return_value": nccl})
+    monkeypatch.setattr(processes, "distributed", group)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", Mock())
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with processes.take_part("cuda") as place:
+        assert place.device == torch.device("cuda:1")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    with pytest.raises(InputError, match="4 processes.*has 2"):
+        processes.take_part("cuda").__enter__()
+    group.init_process_group.assert_called_once_with(backend)
 
 
 class Waits(WithoutDriver):
