@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from minitransformer import __version__
-from minitransformer.classroom import personal, records
+from minitransformer.classroom import personal, records, seeds
 from minitransformer.classroom.assignment import Assignment, Versions
 from minitransformer.classroom.choosing import Choice, choose_file, describe
 from minitransformer.classroom.records import Record
@@ -35,6 +35,7 @@ class Job:
     usual: Versions  # for a file that does not show its own
     due: float | None = None
     again: bool = False  # also mark the files that have a mark
+    trusted: bool = False  # the files may run without a sandbox, where there is none
 
     def changed_rule(self, settings: dict[str, Any]) -> str:
         """What a stored mark was given under, if that is not what this run uses."""
@@ -49,7 +50,11 @@ class Job:
             "assignment_sha256": self.assignment.file_hash,
             "cases_sha256": cases_digest(versions),
             "minitransformer": __version__,
-        }
+        } | ({"secret": self.secret} if self.secret else {})
+
+    @property
+    def secret(self) -> int:
+        return self.assignment.secret if seeds.is_short(self.seed) else 0
 
 
 def mark_class(students: list[Student], job: Job, out: Path) -> None:
@@ -60,14 +65,14 @@ def mark_class(students: list[Student], job: Job, out: Path) -> None:
         runner = idle.get()
         try:
             old = records.find(out, student.name, student.id)
-            if (new := mark_student(student, job, runner, old)) != old:
+            if (new := mark_student(student, job, runner, old, out)) != old:
                 records.save(out, new)
         finally:
             idle.put(runner)
 
     with ExitStack() as stack:
         for _ in range(workers):
-            idle.put(stack.enter_context(Runner()))
+            idle.put(stack.enter_context(Runner(job.trusted)))
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
         futures = [pool.submit(mark, student) for student in students]
@@ -76,11 +81,15 @@ def mark_class(students: list[Student], job: Job, out: Path) -> None:
 
 
 def mark_student(
-    student: Student, job: Job, runner: Runner, old: Record | None = None
+    student: Student,
+    job: Job,
+    runner: Runner,
+    old: Record | None = None,
+    out: Path | None = None,
 ) -> Record:
     if old and not old.marked and job.changed_rule(old.settings):
         old = None  # it holds nothing to lose
-    choice, seen = choose_file(student, job.assignment, job.usual, old)
+    choice, seen = choose_file(student, job.assignment, job.usual, old, out)
     note = describe(choice.file, seen)
     same_file = old is not None and old.sha256 == choice.file.sha256
     if old and old.marked and not choice.submission:
@@ -98,8 +107,10 @@ def mark_student(
         return new
     new = _with_answers(new, student, job.assignment, choice.submission)
     if old and old.marked and same_file and not job.again and old.waiting != new.sha256:
-        new = replace(new, settings=old.settings, marks=old.marks)
+        new = replace(new, settings=old.settings, marks=old.marks, written=old.written)
         wanted = {mark.name for mark in old.marks if mark.unmarked}
+        if new.typed_id != old.typed_id:
+            wanted |= {task.name for task in job.assignment.personal}
     else:
         wanted = {mark.name for mark in new.marks}
     new = _run(new, wanted, job, choice.submission, runner)
@@ -145,6 +156,8 @@ def _with_answers(
     who = proven[0] if proven else student.id or student.name
     problem = "is not this student's" if typed else "is not filled in"
     note = f"The student_id {problem}, so the numbers are those of {who}. {record.note}"
+    if typed is None:
+        note = f"{personal.UNCLEAR} The numbers are those of {who}. {record.note}"
     return replace(record, typed_id=personal.plain_id(who), note=note.strip())
 
 
@@ -160,10 +173,9 @@ def _run(
     }
     if not parts:
         return record
-    seed = job.seed
+    seed = personal.own_seed(job.secret, str(job.seed)) if job.secret else job.seed
     if job.assignment.own_inputs:
         seed = personal.own_seed(seed, record.who)
     marks = mark_submission(submission, list(parts.values()), runner, seed)
-    runner.end_strays()
     new = {n: replace(mark, name=n) for n, mark in zip(parts, marks, strict=True)}
     return replace(record, marks=[new.get(mark.name, mark) for mark in record.marks])

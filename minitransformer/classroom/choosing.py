@@ -2,24 +2,29 @@
 
 import ast
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import PurePosixPath
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
 
 from minitransformer.classroom.assignment import Assignment, Versions, title
-from minitransformer.classroom.records import Record, Seen
-from minitransformer.classroom.roster import Handed, Student, each_file
+from minitransformer.classroom.inbox import Upload
+from minitransformer.classroom.names import from_canvas
+from minitransformer.classroom.records import Record, Seen, copy_of
+from minitransformer.classroom.roster import MAX_FILES_EACH, Handed, Student, each_file
 from minitransformer.classroom.sections import exercises_file
-from minitransformer.classroom.versions import stamps, versions_held
+from minitransformer.classroom.versions import versions_held
 from minitransformer.classroom.written import find_answer
 from minitransformer.errors import InputError
+from minitransformer.files import read_bytes, write_atomically
+from minitransformer.grading.listing import stamps
 from minitransformer.grading.submission import (
     Submission,
     parse_submission,
     read_submission,
 )
 
-MAX_FILES_EACH = 100  # a student's newest
+SAME_TIME = 10  # seconds; copying or downloading gives all files nearly one time
 MAX_NOTES = 10
 
 
@@ -32,11 +37,16 @@ class Choice:
 
 
 def choose_file(
-    student: Student, assignment: Assignment, usual: Versions, old: Record | None = None
+    student: Student,
+    assignment: Assignment,
+    usual: Versions,
+    old: Record | None = None,
+    out: Path | None = None,
 ) -> tuple[Choice, list[Seen]]:
     """The newest, unless it attempts no more than half as many tasks as another.
 
-    With it come all the files seen so far, the newest first.
+    With it come all the files seen so far, the newest first. A later batch can make
+    any of them the one that counts, so the folder `out` keeps a copy of each.
     """
     here = {str(handed.upload.path) for handed in student.files}
     earlier = {
@@ -47,6 +57,8 @@ def choose_file(
     found: list[Choice] = []
     for handed in each_file(student, MAX_FILES_EACH):
         choice = _inspect(handed, assignment, usual)
+        if out and choice.submission:
+            _keep(handed, out / copy_of(choice.file.file, choice.file.sha256))
         # To download or copy a file again does not make it newer.
         if known := earlier.get(_identity(choice.file)):
             order = min(known.order, choice.file.order)
@@ -60,18 +72,46 @@ def choose_file(
         for file in earlier.values()
         if old and (file.sha256, file.order) == (old.sha256, old.order)
     ]
-    found.sort(key=lambda choice: choice.file.order, reverse=True)
+    seen.sort(key=_rank, reverse=True)
     most = max(file.attempts for file in seen)
+    counts = next(file for file in seen if _attempts_enough(file, most))
+    copy = out and out / copy_of(counts.file, counts.sha256)
+    if copy and copy.exists() and counts not in [choice.file for choice in found]:
+        choice = _inspect(_handed_earlier(counts, copy, student), assignment, usual)
+        found += [replace(choice, file=counts)] if choice.submission else []
+    found.sort(key=lambda choice: _rank(choice.file), reverse=True)
     best = next(
         (each for each in found if _attempts_enough(each.file, most)),
         max(found, key=lambda choice: choice.file.attempts),
     )
-    return best, sorted(seen, key=lambda file: file.order, reverse=True)
+    return best, seen
+
+
+def _keep(handed: Handed, copy: Path) -> None:
+    if not copy.exists():
+        with suppress(InputError):  # on a full disk, the marks matter more
+            write_atomically(copy, handed.upload.read())
+
+
+def _handed_earlier(file: Seen, copy: Path, student: Student) -> Handed:
+    path = PurePosixPath(file.file)
+    named = from_canvas(path.parts[0]) if student.id else None
+    upload = Upload(path, file.order[1], partial(read_bytes, copy))
+    return Handed(upload, bool(named and named.late), int(file.order[0]))
+
+
+def _moment(file: Seen) -> list[float]:
+    return [*file.order[:1], *(time // SAME_TIME for time in file.order[1:])]
+
+
+def _rank(file: Seen) -> tuple[list[float], int, list[float], str]:
+    """Of files that were saved at the same time, the fuller one comes first."""
+    return _moment(file), file.attempts, file.order, file.file
 
 
 def _identity(file: Seen) -> tuple[object, ...]:
-    """Its content, and Canvas's number for the upload."""
-    return (file.sha256 or file.file, *file.order[:1])
+    """Its content, with Canvas's number for the upload or else with its name."""
+    return file.sha256, file.order[0] or file.file
 
 
 def _attempts_enough(file: Seen, most: int) -> bool:
@@ -82,17 +122,24 @@ def describe(best: Seen, seen: list[Seen]) -> str:
     """Why each of the other files does not count."""
     notes = []
     for file in seen:
-        name, newer = PurePosixPath(file.file).name, file.order > best.order
+        name = PurePosixPath(file.file).name
         if file is best or file.attempts < 0:
             notes.append(file.note)
-        elif newer:
+        elif _moment(file) > _moment(best):
             notes.append(
                 f"{name} is newer, but was not counted: it attempts {file.attempts} "
                 f"tasks, and the file that counts {best.attempts}."
             )
-        elif file.file != best.file:
+        elif file.file == best.file:
+            notes.append(f"An earlier {name} was replaced.")
+        elif _moment(file) == _moment(best):
+            notes.append(
+                f"{name} was not counted: it was saved at the same time, and attempts "
+                "no more tasks."
+            )
+        else:
             notes.append(f"{name} was not counted: it is not the newest.")
-    return " ".join([*filter(None, notes)][:MAX_NOTES])
+    return " ".join([*dict.fromkeys(filter(None, notes))][:MAX_NOTES])
 
 
 def _inspect(handed: Handed, assignment: Assignment, usual: Versions) -> Choice:

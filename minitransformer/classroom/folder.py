@@ -1,11 +1,9 @@
-"""The folder of a class's marks: one run at a time, and one set of rules for all."""
+"""The folder of a class's marks: one set of rules for all."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
-
-import filelock
 
 from minitransformer.classroom import records, seeds, versions
 from minitransformer.classroom.assignment import Assignment, title
@@ -15,22 +13,8 @@ from minitransformer.classroom.roster import Student
 from minitransformer.errors import InputError
 from minitransformer.grading.checking import find_chapter
 
-
-@contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """The system frees the lock if the run dies."""
-    lock = filelock.FileLock(out / "marks" / ".lock", timeout=0)
-    try:
-        (out / "marks").mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"Another run is using {out}; wait for it to end.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write in {out}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+MAX_GAP = 10  # seconds between one file of a download and the next
+YEAR_1981 = 347_155_200  # a zip without times says 1980
 
 
 def plan(
@@ -41,7 +25,7 @@ def plan(
     seed: int | None,
 ) -> Job:
     """What is not given comes from the earlier runs, or else from the files."""
-    stored = [(r.versions, r.settings["seed"]) for r in records.each_record(out)]
+    stored = [(r.versions, r.settings) for r in records.each_record(out)]
     votes = Counter(each for held, _ in stored for each in held.items())
     if assignment is None or not stored:
         handed_in = versions.survey(students)
@@ -56,10 +40,26 @@ def plan(
     if seed is None:
         seed = assignment.seed
     if seed is None and stored:
-        seed = Counter(seed for _, seed in stored).most_common(1)[0][0]
+        seed = Counter(rules["seed"] for _, rules in stored).most_common(1)[0][0]
     if seed is None:
         seed = seeds.kept_seed(file) if file else seeds.new_seed()
+    if seeds.is_short(seed):
+        used = [rules.get("secret", 0) for _, rules in stored if rules["seed"] == seed]
+        if not used:
+            used = [seeds.kept_seed(file) if file else seeds.new_seed()]
+        assignment = replace(assignment, secret=used[0])
     return Job(assignment, seed, versions.usual_versions(assignment.chapters, votes))
+
+
+def check_times(students: list[Student], due: float) -> None:
+    """Refuse to flag late work by the time at which it was downloaded."""
+    times = sorted(student.files[0].upload.saved for student in students)
+    together = len(times) > 2 and all(b - a <= MAX_GAP for a, b in pairwise(times))
+    if times[-1] < YEAR_1981 or (together and times[-1] > due):
+        raise InputError(
+            "These files have lost the times at which they were handed in, so --due "
+            "cannot tell who was late. Leave it out; Canvas's own LATE is still flagged."
+        )
 
 
 def check_rules(out: Path, job: Job, students: list[Student], afresh: bool) -> None:

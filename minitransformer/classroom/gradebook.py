@@ -1,12 +1,15 @@
 """Filling in one column of a gradebook that Canvas has exported."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from minitransformer.classroom.grades import Row
-from minitransformer.classroom.sheets import format_sheet, heading, read_sheet
+from minitransformer.classroom.names import ANONYMOUS
+from minitransformer.classroom.sheets import Sheet, format_sheet, heading, read_sheet
 from minitransformer.errors import InputError
+from minitransformer.files import write_atomically
 
 _ASSIGNMENT = re.compile(r"(.*)\s\(\d+\)")
 # Canvas writes two decimals, with the marks of the instructor's locale.
@@ -18,31 +21,41 @@ _NUMBER = re.compile(
 
 @dataclass(frozen=True)
 class Gradebook:
-    lines: list[list[str]]  # all as long as the header, or longer
-    delimiter: str
+    sheet: Sheet
     column: int
     possible: float | None
     decimal_mark: str
 
-    def cells(self, line: list[str], *names: str) -> list[str]:
-        pairs = zip(self.lines[0], line, strict=False)
-        return [cell.strip() for name, cell in pairs if heading(name) in names]
 
-    def id(self, line: list[str]) -> str:
-        return self.cells(line, "id")[0]
+def _cells(sheet: Sheet, line: list[str], *names: str) -> list[str]:
+    pairs = zip(sheet.header, line, strict=False)
+    return [cell.strip() for name, cell in pairs if heading(name) in names]
 
-    @property
-    def aliases(self) -> dict[str, list[str]]:
-        """By Canvas's id: the student's number and login."""
-        return {
-            self.id(line): self.cells(line, "sis user id", "sis login id")
-            for line in self.lines[1:]
-        }
+
+def known_ids(out: Path, book: Gradebook | None) -> dict[str, list[str]]:
+    """Return each student's number and login, by Canvas's id.
+
+    The folder keeps them, so that a shared id stays settled in a run without a gradebook.
+    """
+    path, columns = out / "marks" / "ids.csv", ["SIS User ID", "SIS Login ID"]
+    kept = [each for each in (path, out / "gradebook.csv") if each.exists()]
+    found: dict[str, list[str]] = {}
+    sheets = []
+    with suppress(InputError):  # a gradebook.csv of someone else
+        sheets += [read_sheet(each, "ID") for each in kept[:1]]
+    for sheet in sheets + ([book.sheet] if book else []):
+        for line in sheet.lines:
+            if any(ids := _cells(sheet, line, *map(heading, columns))):
+                found[line[sheet.column("ID")].strip()] = ids[:2]
+    if found:
+        lines = ([id, *ids] for id, ids in found.items())
+        write_atomically(path, format_sheet([["ID", *columns], *lines]))
+    return found
 
 
 def read_gradebook(path: Path, column: str | None) -> Gradebook:
-    lines, delimiter = read_sheet(path, "ID")
-    header = [cell.strip() for cell in lines[0]]
+    sheet = read_sheet(path, "ID")
+    header = [cell.strip() for cell in sheet.header]
     titles = {
         n: m[1] for n, cell in enumerate(header) if (m := _ASSIGNMENT.fullmatch(cell))
     }
@@ -54,9 +67,8 @@ def read_gradebook(path: Path, column: str | None) -> Gradebook:
     if len(fits) != 1:
         choices = ", ".join(header[n] for n in titles) or ", ".join(header)
         raise InputError(f"--column must name one of these in {path}: {choices}.")
-    lines = [line + [""] * (len(header) - len(line)) for line in lines]
-    ids, possible, mark = list(map(heading, header)).index("id"), None, None
-    for line in lines[1:]:
+    ids, possible, mark = sheet.column("ID"), None, None
+    for line in sheet.lines:
         cell = line[fits[0]].strip()
         number = _NUMBER.fullmatch(cell)
         if cell and "points possible" in map(heading, line):
@@ -66,33 +78,35 @@ def read_gradebook(path: Path, column: str | None) -> Gradebook:
                 )
             whole, mark = re.sub(r"\D", "", number["whole"]), number["mark"]
             possible = float(f"{whole}.{number['decimals'] or 0}")
-        elif number and not line[ids].strip() and line is lines[1]:
+        elif number and not line[ids].strip() and line is sheet.lines[0]:
             raise InputError(
                 f"In {path}, the second row has no ID. If {header[fits[0]]} is out of "
                 f"{cell}, call that row Points Possible."
             )
-    mark = mark or ("," if delimiter == ";" else ".")
-    return Gradebook(lines, delimiter, fits[0], possible, mark)
+    mark = mark or ("," if sheet.delimiter == ";" else ".")
+    return Gradebook(sheet, fits[0], possible, mark)
 
 
 def fill(book: Gradebook, rows: list[Row]) -> tuple[bytes, list[str]]:
     """The new file, and what the instructor should know. Totals are scaled to fit."""
     possible = book.possible or max(row.points for row in rows)
-    shares = {row.record.id: row.share for row in rows if row.share is not None}
-    lines, untouched = [line.copy() for line in book.lines], []
-    for line in lines[1:]:
-        id, excused = book.id(line), line[book.column].strip().upper() == "EX"
+    named = [row for row in rows if row.record.student != ANONYMOUS]
+    shares = {row.record.id: row.share for row in named if row.share is not None}
+    sheet, ids = book.sheet, book.sheet.column("ID")
+    lines, untouched = [line.copy() for line in sheet.lines], []
+    for line in lines:
+        id, excused = line[ids].strip(), line[book.column].strip().upper() == "EX"
         if id and (excused or id not in shares):
-            name = book.cells(line, "student", "lastname", "firstname")
+            name = _cells(sheet, line, "student", "lastname", "firstname")
             untouched.append(", ".join(name) or id)
         elif id:
             score = f"{shares[id] * possible:.2f}".rstrip("0").removesuffix(".")
             line[book.column] = score.replace(".", book.decimal_mark)
-    listed = {book.id(line) for line in lines} - {""}
+    listed = {line[ids].strip() for line in lines} - {""}
     lists = {
         "Excused, or without a total, and left as they were": untouched,
         "Not in the gradebook": [r.student for r in rows if r.record.id not in listed],
     }
     news = [f"gradebook.csv has the totals out of {possible:g}."]
     news += [f"{words}: {'; '.join(names)}." for words, names in lists.items() if names]
-    return format_sheet(lines, book.delimiter), news
+    return format_sheet([sheet.header, *lines], sheet.delimiter), news

@@ -1,6 +1,5 @@
 """The class's scores: the stored marks, with what the instructor has entered on top."""
 
-import hashlib
 import itertools
 import unicodedata
 from collections import Counter, defaultdict
@@ -14,11 +13,13 @@ from minitransformer.classroom.records import Record
 from minitransformer.classroom.sheets import (
     as_text,
     format_sheet,
-    read_entries,
+    heading,
     read_score,
+    read_sheet,
 )
 from minitransformer.errors import InputError
 from minitransformer.files import write_atomically
+from minitransformer.grading.report import NOT_ATTEMPTED
 
 OVERRIDES = ["student", "task", "score", "reason"]
 # Causes that no code can show.
@@ -37,6 +38,8 @@ class Entry:
     cause: str
     faulty: bool = False  # the machine or the oracle failed
     overridden: bool = False
+    reason: str = ""  # for the override
+    before: float | None = None  # the score that it replaces
 
 
 @dataclass
@@ -78,7 +81,9 @@ class Row:
         by_reason = defaultdict(list)
         for name, entry in self.entries.items():
             if entry.overridden:
-                notes.append(f"{name} is overridden.")
+                lowered = (entry.before or 0) > (entry.score or 0)
+                was = f", down from {entry.before:g}" if lowered else ""
+                notes.append(f"{name} is overridden{was}.")
             elif entry.score is None or entry.cause == COPIED:
                 by_reason[" ".join(entry.feedback.split())].append(name)
         notes += [f"{', '.join(names)}: {why}" for why, names in by_reason.items()]
@@ -122,6 +127,10 @@ def _settle_ids(
     users = defaultdict(list)
     for row in rows:
         users[row.record.typed_id].append(row)
+        if row.record.note.startswith(personal.UNCLEAR):
+            for own in filter(None, map(row.entries.get, tasks)):
+                if own.score == 0 and own.cause != NOT_ATTEMPTED:
+                    own.score, own.feedback, own.cause = None, personal.UNCLEAR, ""
     for typed, sharing in users.items():
         if not typed or len(sharing) == 1:
             continue
@@ -141,8 +150,14 @@ def _ids(record: Record, aliases: Mapping[str, Collection[str]]) -> set[str]:
 
 
 def _apply_written(path: Path, rows: list[Row]) -> None:
+    def answer_of(row: Row, task: str, text: str) -> written.Answer:
+        record, points = row.record, row.entries[task].points
+        copy = records.copy_of(record.file, record.sha256)
+        file = copy if (path.parent / copy).exists() else record.file
+        return written.Answer(row.student, record.who, task, points, text, file)
+
     answers = [
-        (entry, written.Answer(row.student, row.record.who, name, entry.points, text))
+        (entry, answer_of(row, name, text))
         for row in rows
         for name, entry in row.entries.items()
         if (text := row.record.written.get(name)) is not None
@@ -162,8 +177,10 @@ def _apply_overrides(path: Path, rows: list[Row]) -> None:
     """The file is the instructor's. It is made empty once, and from then on only read."""
     if not path.exists():
         write_atomically(path, format_sheet([OVERRIDES]))
-    for line in read_entries(path, OVERRIDES):
-        who, task, score, reason = line.values()
+    sheet = read_sheet(path, "student")
+    with_reasons = "reason" in map(heading, sheet.header)
+    for line in sheet.entries(OVERRIDES if with_reasons else OVERRIDES[:-1]):
+        who, task, score = line["student"], line["task"], line["score"]
         where = f"{path}, at {who!r} and {task!r}"
         found = [r for r in rows if is_called(who, r.record.student, r.record.id)]
         if len(found) != 1:
@@ -172,7 +189,10 @@ def _apply_overrides(path: Path, rows: list[Row]) -> None:
             raise InputError(f"{where}: the tasks are {', '.join(found[0].entries)}.")
         if entry.overridden:
             raise InputError(f"{where}: there are two overrides; keep one.")
-        entry.score, entry.feedback = read_score(score, entry.points, where), reason
+        if entry.score is None:  # its feedback says only why there is no score
+            entry.feedback = ""
+        entry.before, entry.score = entry.score, read_score(score, entry.points, where)
+        entry.reason = line.get("reason", "")
         entry.overridden, entry.faulty = True, False
 
 
@@ -182,8 +202,7 @@ def task_names(rows: list[Row]) -> list[str]:
     return list(dict.fromkeys(name for row in newest for name in row.entries))
 
 
-def write_grades(out: Path, rows: list[Row]) -> Path | None:
-    """A table that was edited by hand is moved aside, and its new place returned."""
+def format_grades(rows: list[Row]) -> bytes:
     tasks, uneven = task_names(rows), len({row.points for row in rows}) > 1
     header = ["student", *tasks, "total", *["out of"] * uneven, "id", "late", "note"]
     lines: list[list[object]] = [[*header]]
@@ -192,17 +211,4 @@ def write_grades(out: Path, rows: list[Row]) -> Path | None:
         totals = [row.total, *[row.points] * uneven]
         late = "late" if row.record.late else ""
         lines.append([row.student, *scores, *totals, row.record.id, late, row.note])
-    table, seal, moved = out / "grades.csv", out / "marks" / "grades.sha256", None
-    content = format_sheet(lines)
-    ours = [_digest(content), seal.read_bytes() if seal.exists() else b""]
-    if table.exists() and _digest(table.read_bytes()) not in ours:
-        places = (out / f"grades.edited{n}.csv" for n in itertools.count(1))
-        moved = next(place for place in places if not place.exists())
-        write_atomically(moved, table.read_bytes())
-    write_atomically(table, content)
-    write_atomically(seal, _digest(content))
-    return moved
-
-
-def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
+    return format_sheet(lines)

@@ -4,7 +4,6 @@ import ast
 import hashlib
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +11,9 @@ from minitransformer.grading.parsing import PARSING
 from minitransformer.grading.private import PrivateTask
 from minitransformer.grading.task import Task
 
-_TYPED = re.compile(r"^student_id\s*=(.*)", re.MULTILINE)
+UNCLEAR = "The student_id cannot be read without running it."
+_TYPED = re.compile(r"^[^\S\n]*(student_id *(?::[^=\n]*)?=(?!=).*)", re.MULTILINE)
+_SAME_ID = "strip", "lower", "upper", "casefold"  # `plain_id` undoes these methods
 
 
 # A handout holds the source of these two, so that it draws what the grader draws.
@@ -25,14 +26,37 @@ def draw_number(who: object, name: str, choices: Sequence[float]) -> float:
     return choices[int(digest, 16) % len(choices)]
 
 
-def typed_id(cells: list[str]) -> str:
-    """The last `student_id` that a file fills in, or nothing."""
+def typed_id(cells: list[str]) -> str | None:
+    """Return the last `student_id` that is filled in: "" if none is, None if unclear."""
+    unclear = False
     for line in reversed(_TYPED.findall("\n".join(cells))):
-        unreadable = SyntaxError, ValueError, TypeError, RecursionError, MemoryError
-        with PARSING, suppress(*unreadable):
-            if found := plain_id(ast.literal_eval(line.strip()[:300])):
+        try:
+            with PARSING:
+                statement = ast.parse(line[:300]).body[0]
+            assert isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value
+            if found := plain_id(_value(statement.value)):
                 return found
-    return ""
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            unclear = True
+    return None if unclear else ""
+
+
+def _value(node: ast.expr) -> object:
+    """Evaluate a literal, or one of the usual ways to turn it into text."""
+    match node:
+        case ast.Call(func=ast.Name(id="str"), args=[inner]):
+            return str(_value(inner))
+        case ast.Call(func=ast.Name(id="int"), args=[inner]):
+            return int(str(_value(inner)))
+        case ast.Call(func=ast.Attribute(value=inner, attr=name), args=[]) if (
+            name in _SAME_ID
+        ):
+            return _value(inner)
+        case ast.JoinedStr(values=parts):
+            return "".join(str(_value(part)) for part in parts)
+        case ast.FormattedValue(value=inner, format_spec=None):
+            return _value(inner)
+    return ast.literal_eval(node)
 
 
 def numbers_of(task: PrivateTask, who: str) -> dict[str, float]:

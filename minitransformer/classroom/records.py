@@ -13,6 +13,7 @@ from minitransformer.classroom.assignment import Versions
 from minitransformer.errors import InputError
 from minitransformer.files import parse_json, read_bytes, write_atomically
 from minitransformer.grading.report import NOT_ATTEMPTED, Mark
+from minitransformer.grading.submission import ENDING
 from minitransformer.grading.tasks import TASKS
 
 FORMAT_VERSION = 2
@@ -79,8 +80,16 @@ def each_record(out: Path) -> Iterator[Record]:
     return map(_read, sorted((out / "marks").glob("[!.]*.json")))
 
 
+def copy_of(file: str, sha256: str | None) -> str:
+    """Return where, in the folder, the copy of a student's file is kept."""
+    ending = ENDING.search(file)
+    return f"marks/files/{sha256}.{ending[1].lower() if ending else ''}"
+
+
 def _path(out: Path, student: str, id: str) -> Path:
-    return out / "marks" / f"{id or file_stem(student, id)}.json"
+    """Anonymous ids can differ in case alone, which some file systems ignore."""
+    name = id if id.isdecimal() else file_stem(student, id)
+    return out / "marks" / f"{name}.json"
 
 
 def _read(path: Path) -> Record:

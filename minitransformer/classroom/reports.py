@@ -9,7 +9,7 @@ import jinja2
 from minitransformer.classroom import personal
 from minitransformer.classroom.assignment import Assignment, title
 from minitransformer.classroom.grades import Row, task_names
-from minitransformer.files import write_atomically
+from minitransformer.classroom.outputs import Outputs
 from minitransformer.grading.report import NOT_ATTEMPTED
 from minitransformer.text.labels import printable
 
@@ -29,7 +29,7 @@ class Summary:
     waiting: int
 
 
-def write_pages(out: Path, rows: list[Row], assignment: Assignment) -> None:
+def write_pages(outputs: Outputs, rows: list[Row], assignment: Assignment) -> None:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "pages"),
         autoescape=True,
@@ -37,27 +37,28 @@ def write_pages(out: Path, rows: list[Row], assignment: Assignment) -> None:
     )
     environment.globals["title"] = title(assignment.numbers).capitalize()
     environment.globals["own_inputs"] = assignment.own_inputs
+    environment.globals["questions"] = {t.name: t.text for t in assignment.written}
 
-    def write(path: Path, template: str, **values: object) -> None:
+    def write(name: str, template: str, **values: object) -> None:
         page = environment.get_template(template).render(**values)
-        write_atomically(path, page.encode())
+        outputs.write(name, page.encode())
 
     for row in rows:
         who, tasks = row.record.typed_id, assignment.personal
         numbers = {t.name: personal.numbers_of(t, who) for t in tasks if who}
-        page = out / "feedback" / f"{row.stem}.html"
-        write(page, "feedback.html", row=row, record=row.record, numbers=numbers)
+        name = f"feedback/{row.stem}.html"
+        write(name, "feedback.html", row=row, record=row.record, numbers=numbers)
     stems = {row.stem for row in rows}
-    for page in (out / "feedback").glob(f"*-{'[0-9a-f]' * 8}.html"):
+    for page in (outputs.out / "feedback").glob(f"*-{'[0-9a-f]' * 8}.html"):
         if page.stem not in stems:  # of a student who has been renamed or removed
-            page.unlink()
+            outputs.remove(f"feedback/{page.name}")
     tasks_worst_first = sorted(
         (_summarise(name, rows) for name in task_names(rows)),
         key=lambda task: (not task.scored, task.share),
     )
     shares = [row.share for row in rows if row.share is not None]
     write(
-        out / "report.html",
+        "report.html",
         "report.html",
         rows=rows,
         tasks=tasks_worst_first,

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from minitransformer.errors import InputError
@@ -12,8 +13,49 @@ from minitransformer.files import read_text, write_atomically
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
-def read_sheet(path: Path, column: str) -> tuple[list[list[str]], str]:
-    """The rows from the header on, which has this column; and what parts the cells."""
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    above: list[list[str]]  # any title above the header
+    header: list[str]
+    lines: list[list[str]]  # none is shorter than the header
+    delimiter: str
+
+    def column(self, name: str) -> int:
+        """Of two headings that differ in case alone, ours is the one spelled as `name`."""
+        like = [
+            n for n, cell in enumerate(self.header) if heading(cell) == name.lower()
+        ]
+        exact = [n for n in like if self.header[n].strip() == name]
+        if not like:
+            raise InputError(f"{self.path} has lost its column {name!r}; put it back.")
+        if len(exact or like) > 1:
+            raise InputError(f"{self.path} has two columns {name!r}; rename one.")
+        return (exact or like)[0]
+
+    def entries(self, columns: list[str]) -> list[dict[str, str]]:
+        """Return each line of a sheet that a person fills in, by column."""
+        places = {name: self.column(name) for name in columns}
+        for line in self.lines:
+            if "".join(line[len(self.header) :]).strip():
+                raise InputError(
+                    f"{self.path} has more cells than columns at {line[0]!r}. "
+                    "Put quotes round a cell with a comma in it."
+                )
+        return [{k: line[n].strip() for k, n in places.items()} for line in self.lines]
+
+    def append(self, cells: dict[str, object]) -> None:
+        self.lines.append([""] * len(self.header))
+        for name, cell in cells.items():
+            self.lines[-1][self.column(name)] = as_text(cell)
+
+    def save(self) -> None:
+        rows = [*self.above, self.header, *self.lines]
+        write_atomically(self.path, _encoded(rows, self.delimiter))
+
+
+def read_sheet(path: Path, column: str) -> Sheet:
+    """The header is the first row that has this column."""
     text = read_text(path)
     for delimiter in ",;\t":
         try:
@@ -22,31 +64,18 @@ def read_sheet(path: Path, column: str) -> tuple[list[list[str]], str]:
             raise InputError(f"{path} is not a CSV file: {error}.") from None
         for start, row in enumerate(rows):
             if column.lower() in map(heading, row) and row[1:]:
-                return [
-                    each for each in rows[start:] if "".join(each).strip()
-                ], delimiter
+                lines = [
+                    line + [""] * (len(row) - len(line))
+                    for line in rows[start + 1 :]
+                    if "".join(line).strip()
+                ]
+                return Sheet(path, rows[:start], row, lines, delimiter)
     raise InputError(f"{path} has no header with a column {column!r}.")
 
 
 def heading(cell: str) -> str:
     """In lower case, with plain spaces."""
     return " ".join(cell.lower().split())
-
-
-def read_entries(path: Path, columns: list[str]) -> list[dict[str, str]]:
-    """Each line of a sheet that a person fills in, by column."""
-    (header, *lines), _ = read_sheet(path, columns[0])
-    header = [heading(cell) for cell in header]
-    entries = []
-    for line in lines:
-        if "".join(line[len(header) :]).strip():
-            raise InputError(
-                f"{path} has more cells than columns at {line[0]!r}. "
-                "Put quotes round a cell with a comma in it."
-            )
-        given = dict(zip(header, line, strict=False))
-        entries.append({name: given.get(name, "").strip() for name in columns})
-    return entries
 
 
 def read_score(cell: str, points: int, where: str) -> float:
@@ -58,30 +87,13 @@ def read_score(cell: str, points: int, where: str) -> float:
     raise InputError(f"{where}: the score must be from 0 to {points}, not {cell!r}.")
 
 
-def append_rows(path: Path, columns: list[str], rows: list[list[object]]) -> None:
-    """Keep a sheet's text, and add to it in its own order of columns and its delimiter."""
-    if not path.exists():
-        return write_atomically(path, format_sheet([columns, *rows]))
-    (header, *_), delimiter = read_sheet(path, columns[0])
-    header = [heading(cell) for cell in header]
-    if missing := [name for name in columns if name not in header]:
-        raise InputError(f"{path} has lost its column {missing[0]!r}; put it back.")
-    entries = (dict(zip(columns, row, strict=True)) for row in rows)
-    added = _text([[e.get(name, "") for name in header] for e in entries], delimiter)
-    write_atomically(path, _encoded(read_text(path).removesuffix("\n") + "\n" + added))
-
-
 def format_sheet(rows: Iterable[Sequence[object]], delimiter: str = ",") -> bytes:
-    return _encoded(_text(rows, delimiter))
+    return _encoded((map(as_text, row) for row in rows), delimiter)
 
 
-def _text(rows: Iterable[Sequence[object]], delimiter: str) -> str:
-    written = io.StringIO()
-    csv.writer(written, delimiter=delimiter).writerows(map(as_text, r) for r in rows)
-    return written.getvalue()
-
-
-def _encoded(text: str) -> bytes:
+def _encoded(rows: Iterable[Iterable[str]], delimiter: str) -> bytes:
+    csv.writer(written := io.StringIO(), delimiter=delimiter).writerows(rows)
+    text = written.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # a sign for Excel
 
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
-from minitransformer.classroom import gradebook, grades, seeds
+from minitransformer.classroom import gradebook, grades, personal, seeds
 from minitransformer.classroom.assignment import Assignment, read_assignment, title
 from minitransformer.classroom.batch import Job
 from minitransformer.classroom.grades import Row
+from minitransformer.classroom.outputs import Outputs
 from minitransformer.classroom.reports import write_pages
 from minitransformer.classroom.roster import Student
 from minitransformer.errors import InputError
-from minitransformer.files import write_atomically
 from minitransformer.grading.checking import find_chapter
 
 MAX_NAMED = 5
@@ -32,14 +32,12 @@ def pick_student(students: list[Student], given: str) -> Student:
     return found[0]
 
 
-def describe(students: list[Student]) -> str:
+def describe(students: list[Student], known: set[str]) -> str:
+    """Count the files and students, and name those whom late work adds."""
     files = sum(len(student.files) for student in students)
     line = f"Files: {files}. Students: {len(students)}."
-    if files > 2 * len(students):
-        line += (
-            " If that is too few, see --plain, and put each student at the top level."
-        )
-    return line
+    new = [each.name for each in students if (each.id or each.name) not in known]
+    return f"{line} New: {_names(new)}." if known and new else line
 
 
 def publish(
@@ -49,21 +47,23 @@ def publish(
 
     Return what the instructor should know, and why the marking is not complete, if so.
     """
-    rows = grades.read_rows(out, job.assignment, book.aliases if book else {})
-    moved = grades.write_grades(out, rows)
-    write_pages(out, rows, job.assignment)
+    aliases = gradebook.known_ids(out, book) if job.assignment.personal else {}
+    rows = grades.read_rows(out, job.assignment, aliases)
     news = _overview(rows, job) + _advice(rows, job)
     news.append(f"See grades.csv and report.html in {out}")
-    if moved:
+    with Outputs(out) as outputs:
+        outputs.write("grades.csv", grades.format_grades(rows))
+        write_pages(outputs, rows, job.assignment)
+        if book:
+            content, gaps = gradebook.fill(book, rows)
+            outputs.write("gradebook.csv", content)
+            news += gaps
+    if outputs.kept:
         news.append(
-            f"grades.csv had been edited; that copy is now {moved.name}. "
-            "Changes last if they are in overrides.csv."
+            f"Files that had been edited are kept as {_names(outputs.kept)}. "
+            "Changes to scores last if they are in overrides.csv."
         )
-    if book:
-        content, gaps = gradebook.fill(book, rows)
-        write_atomically(out / "gradebook.csv", content)
-        news += gaps
-    elif (out / "gradebook.csv").exists():
+    if not book and (out / "gradebook.csv").exists():
         news.append("gradebook.csv is from an earlier run; --gradebook renews it.")
     return news, _failure([row for row in rows if row.faults])
 
@@ -73,7 +73,7 @@ def _overview(rows: list[Row], job: Job) -> list[str]:
     late = sum(row.record.late for row in rows)
     points = " or ".join(map(str, sorted({row.points for row in rows})))
     seed = f"The seed is {job.seed}"
-    if job.seed >= seeds.SHORT:
+    if job.secret or job.seed >= seeds.SHORT:
         seed = "The seed is kept with the marks"
     lines = [
         f"{title(job.assignment.numbers).capitalize()}: {marked} marked, "
@@ -92,19 +92,19 @@ def _overview(rows: list[Row], job: Job) -> list[str]:
 
 
 def _advice(rows: list[Row], job: Job) -> list[str]:
-    def waiting(cause: str) -> list[Row]:
+    def waiting(cause: str) -> list[str]:
         return [
-            row
+            row.student
             for row in rows
             for entry in row.entries.values()
             if entry.score is None and entry.feedback.startswith(cause)
         ]
 
     lines = []
-    if 0 < job.seed < seeds.SHORT:
+    if seeds.is_short(job.seed) and not job.secret:
         lines.append(
-            "A student can work out so short a seed from their feedback. "
-            "Without one, a new folder gets a long one."
+            "A student can work out this folder's short seed from their feedback. "
+            "A new folder, or another seed, has inputs that nobody can work out."
         )
     kept = [row.record for row in rows if row.record.marked]
     if earlier := sum(each.settings != job.settings(each.versions) for each in kept):
@@ -122,6 +122,11 @@ def _advice(rows: list[Row], job: Job) -> list[str]:
             f"These share a student_id with another: {_names(disputed)}. "
             "Set their scores in overrides.csv."
         )
+    if unclear := waiting(personal.UNCLEAR):
+        lines.append(
+            f"These have a student_id that cannot be read: {_names(unclear)}. "
+            "Set their scores in overrides.csv."
+        )
     return lines
 
 
@@ -130,10 +135,11 @@ def _failure(rows: list[Row]) -> str:
         return ""
     causes = Counter(" ".join(fault.split()) for row in rows for fault in row.faults)
     named = " ".join(cause for cause, _ in causes.most_common(2))
-    return f"Tasks of {_names(rows)} were not marked; the next run tries again. {named}"
+    who = _names([row.student for row in rows])
+    return f"Tasks of {who} were not marked; the next run tries again. {named}"
 
 
-def _names(rows: list[Row]) -> str:
-    names = list(dict.fromkeys(row.student for row in rows))
+def _names(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
     more = f" and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)
     return ", ".join(names[:MAX_NAMED]) + more

@@ -1,5 +1,6 @@
 """`minitransformer assign`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -19,14 +20,15 @@ def assign(
     from minitransformer.classroom.assignment import read_assignment
     from minitransformer.classroom.gradescope import make_autograder
     from minitransformer.classroom.handout import make_handout
-    from minitransformer.classroom.seeds import SHORT, seed_file
+    from minitransformer.classroom.seeds import is_short, seed_file
 
     found = read_assignment(assignment)
     name, notebook = make_handout(found)
-    if (out / name).exists():
-        raise InputError(
-            f"{out / name} exists, and may be edited; name another folder."
-        )
+    for path in out / name, out / "autograder.zip":
+        if path.exists():
+            raise InputError(f"{path} exists, and would be lost; name another folder.")
+    if is_short(found.seed):  # the autograder needs the secret that is added to it
+        found = replace(found, seed=None)
     write_atomically(out / "autograder.zip", make_autograder(assignment, found))
     write_atomically(out / name, notebook)
     print(f"For the students: {out / name}")
@@ -41,5 +43,3 @@ def assign(
         )
     if found.seed is None:
         print(f"Keep {seed_file(assignment)} with your file, and as secret.")
-    elif 0 < found.seed < SHORT:
-        print("A student can work out so short a SEED; without it, you get a long one.")

@@ -10,6 +10,7 @@ import typer
 
 from minitransformer.config.checks import check_counts
 from minitransformer.errors import InputError
+from minitransformer.files import locked
 from minitransformer.text.labels import printable
 
 
@@ -37,6 +38,13 @@ def grade(
     plain: Annotated[
         bool, typer.Option("--plain", help="The names are not Canvas's or Moodle's.")
     ] = False,
+    canvas: Annotated[
+        bool, typer.Option("--canvas", help="The names are Canvas's, if grade asks.")
+    ] = False,
+    level: Annotated[
+        int | None,
+        typer.Option(help="Of the students' names, if grade asks: 1 is the top."),
+    ] = None,
     due: Annotated[
         datetime | None,
         typer.Option(formats=["%Y-%m-%d %H:%M"], help="A file saved later is flagged."),
@@ -47,31 +55,47 @@ def grade(
     column: Annotated[
         str | None, typer.Option(help="The assignment's name in that export.")
     ] = None,
+    trust_submissions: Annotated[
+        bool,
+        typer.Option(
+            "--trust-submissions",
+            help="Where no sandbox works, run the files with all your rights.",
+        ),
+    ] = False,
 ) -> None:
     """Mark a class: a table of grades, a page for each student, and a report."""
-    from minitransformer.classroom import folder, records, steps
+    from minitransformer.classroom import folder, outputs, records, steps
     from minitransformer.classroom.batch import mark_class
     from minitransformer.classroom.gradebook import read_gradebook
     from minitransformer.classroom.inbox import open_inbox
-    from minitransformer.classroom.roster import find_students
+    from minitransformer.classroom.roster import Naming, find_students
+    from minitransformer.grading.sandbox.readable import refuse_readable
 
+    refuse_readable(submissions, out, assignment, gradebook)
     if column and not gradebook:
         raise InputError("--column needs --gradebook.")
-    check_counts(0, seed=seed or 0)
+    if plain and canvas:
+        raise InputError("Give only one of --plain and --canvas.")
+    check_counts(0, seed=seed or 0, level=level or 0)
     book = read_gradebook(gradebook, column) if gradebook else None
     given = steps.given_assignment(assignment, chapter)
     with open_inbox(submissions, out) as uploads:
         if not uploads:
             raise InputError(f"{submissions} holds no files.")
-        with folder.locked(out):
-            known = {each.student for each in records.each_record(out) if not each.id}
-            students = find_students(uploads, plain, known)
+        outputs.check_free(out)
+        with locked(out, "marks/.lock"):
+            naming, stored = Naming(plain, canvas, level), records.each_record(out)
+            students = find_students(uploads, submissions, naming, stored)
+            if due:
+                folder.check_times(students, due.timestamp())
             job = replace(
                 folder.plan(out, students, given, assignment, seed),
                 due=due.timestamp() if due else None,
                 again=afresh or student is not None,
+                trusted=trust_submissions,
             )
-            print(steps.describe(students))
+            known = {record.who for record in records.each_record(out)}
+            print(printable(steps.describe(students, known)))
             if student is not None:
                 students = [steps.pick_student(students, student)]
             folder.check_rules(out, job, students, afresh)

@@ -1,11 +1,13 @@
 """Reading a student's file into cells of code."""
 
 import ast
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from minitransformer.errors import InputError
 from minitransformer.files import decode_text, parse_json, read_bytes
@@ -22,6 +24,9 @@ MAX_CODE_CHARACTERS = 200_000
 # A browser may add a second ending to a download.
 ENDING = re.compile(r"\.(ipynb|py)(\.txt|\.json)?$", re.IGNORECASE)
 STAMP = re.compile(r"# minitransformer exercises: chapter (\d{1,4}), version (\d{1,4})")
+# These stand in a notebook's text for what is no text.
+PICTURE, OUTPUT = "[A picture is here", "[This cell has output.]"
+_EMBEDDED = re.compile(r"data:image/[^\s)\"']+")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Submission:
     chapter: int | None  # None if the stamp was deleted, like the version
     version: int | None
     markdown: list[str] = field(default_factory=list)
+    # Every cell of a notebook, in order: its type, and what a reader sees of it.
+    shown: list[tuple[str, str]] = field(default_factory=list)
 
     @classmethod
     def of_cells(cls, cells: list[str]) -> "Submission":
@@ -62,10 +69,12 @@ def parse_submission(path: str, content: bytes) -> Submission:
             f"{path} is over {MAX_FILE_BYTES // 10**6} MB; clear its outputs and save it."
         )
     text = decode_text(content, path)
-    cells, markdown = ([text], []) if ending[1].lower() == "py" else _cells(path, text)
+    cells, markdown, shown = (
+        ([text], [], []) if ending[1].lower() == "py" else _cells(path, text)
+    )
     if sum(map(len, cells)) > MAX_CODE_CHARACTERS:
         raise InputError(f"{path} has over {MAX_CODE_CHARACTERS:,} characters of code.")
-    return Submission(cells, *_stamp(text), markdown)
+    return Submission(cells, *_stamp(text), markdown, shown)
 
 
 def _stamp(text: str) -> tuple[int | None, int | None]:
@@ -73,15 +82,33 @@ def _stamp(text: str) -> tuple[int | None, int | None]:
     return (int(found[1]), int(found[2])) if found else (None, None)
 
 
-def _cells(path: str, text: str) -> list[list[str]]:
-    """The code, and the Markdown."""
+def _cells(path: str, text: str) -> tuple[list[str], list[str], list[tuple[str, str]]]:
+    """The code, the Markdown, and every cell as it is shown."""
     notebook = parse_json(text)
     try:
-        return [
+        code, markdown = (
             ["".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == kind]
             for kind in ("code", "markdown")
-        ]
-    except (KeyError, TypeError):  # JSON of another shape
+        )
+        return code, markdown, [(c["cell_type"], _shown(c)) for c in notebook["cells"]]
+    except (KeyError, TypeError, AttributeError):  # JSON of another shape
         raise InputError(
             f"{path} is not a notebook, or is cut off. Save it again from Jupyter."
         ) from None
+
+
+def _shown(cell: dict[str, Any]) -> str:
+    """The sign for a picture changes when the picture does."""
+
+    def sign(picture: object) -> str:
+        digest = hashlib.sha256(ascii(picture).encode()).hexdigest()
+        return f"{PICTURE} ({digest[:6]}).]"
+
+    parts = [_EMBEDDED.sub(lambda m: sign(m[0]), "".join(cell.get("source", "")))]
+    if attached := cell.get("attachments"):
+        parts.append(sign(attached))
+    for output in cell.get("outputs") or []:
+        data = output.get("data", {})
+        images = ["".join(data[kind]) for kind in data if kind.startswith("image/")]
+        parts.append(sign(images) if images else OUTPUT)
+    return "\n".join(dict.fromkeys(parts))

@@ -13,6 +13,7 @@ def marker(monkeypatch):
 
     def mark(submission, tasks, runner, seed):
         done = submission.attempted([task.name for task in tasks])
+        mark.seeds.append(seed)
         mark.calls.append([task.name for task in tasks])
         return [
             Mark(t.name, 0, t.points, "The disk is full.", unmarked=True)
@@ -21,7 +22,7 @@ def marker(monkeypatch):
             for t in tasks
         ]
 
-    mark.calls, mark.failing = [], set()
+    mark.calls, mark.seeds, mark.failing = [], [], set()
     monkeypatch.setattr(batch, "mark_submission", mark)
     return mark
 

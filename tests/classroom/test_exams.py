@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import re
 import shutil
 
 import nbconvert
@@ -13,7 +14,7 @@ import pytest
 from minitransformer.classroom import personal
 from minitransformer.classroom.assignment import read_assignment
 from minitransformer.classroom.handout import make_handout
-from minitransformer.classroom.written import find_answer, label
+from minitransformer.classroom.written import VOID, find_answer, label
 from minitransformer.grading.submission import parse_submission
 from tests.classroom.classes import (
     folder,
@@ -65,6 +66,10 @@ def sat(handout, id, words="Large scores saturate softmax.", copied_from=None):
     marker = label("why_scale")
     notebook = notebook.replace(marker, f"{marker} {json.dumps(words)[1:-1]}")
     return with_cell(with_cell(notebook, ANSWERS), result)
+
+
+def answer_place(notebook):
+    return [label("why_scale") in cell.source for cell in notebook.cells].index(True)
 
 
 def sheet(out, delimiter=","):
@@ -121,6 +126,88 @@ def test_an_id_earns_its_points_once(marker, handout, exam, hand_in, tmp_path):
     rows = hand_in(files, *exam, "--gradebook", book / "book.csv")
     assert [row["weights_stored"] for row in rows.values()] == ["0", "3"]
     assert "another student's" in rows["a"]["note"]
+    (tmp_path / "out/gradebook.csv").unlink()
+    assert hand_in(files, *exam) == rows
+
+
+@pytest.mark.parametrize(
+    ("line", "id"),
+    [
+        ('student_id: str = "s3"', "s3"),
+        (' student_id = "s3"  # mine', "s3"),
+        ("student_id = str(9009)", "9009"),
+        ('student_id = f"S{3}".lower(); print(1)', "s3"),
+        ('student_id = "s3"\nstudent_id = student_id.strip()', "s3"),
+        ('student_id = ""\nstudent_id == "s3"', ""),
+        ("student_id = input()", None),
+    ],
+)
+def test_an_id_is_read_however_it_is_typed(line, id):
+    assert personal.typed_id([line]) == id
+
+
+def test_an_id_that_cannot_be_read_gives_no_zero(handout, exam, hand_in):
+    notebook = sat(handout, "s3").replace("'s3'", "chr(115) + '3'")
+    row = hand_in({"a.ipynb": notebook}, *exam)["a"]
+    assert (row["softmax"], row["weights_stored"]) == ("2", "")
+    assert "cannot be read" in row["note"]
+
+
+@pytest.mark.parametrize(("mine", "status"), [("Score", 0), ("score", 2)])
+def test_a_second_markers_column_never_replaces_ours(
+    marker, handout, exam, hand_in, tmp_path, mine, status
+):
+    files = {"a.ipynb": sat(handout, "a")}
+    hand_in(files, *exam)
+    (line,) = sheet(out := tmp_path / "out")
+    written = f"{mine},score,key,answer,comment,{mine}\n0,2,{line['key']},,,1"
+    overrides = f"student,task,score,reason,{mine}\na,softmax,1,,0"
+    for name, text, task, score in [
+        ("written.csv", written, "why_scale", "2"),
+        ("overrides.csv", overrides, "softmax", "1"),
+    ]:
+        folder(out, {name: text})
+        assert (hand_in(files, *exam, status=status)["a"][task] == score) != status // 2
+        (out / name).unlink()
+
+
+def test_the_marker_sees_all_of_an_answer_or_the_way_to_it(
+    marker, handout, exam, hand_in, tmp_path
+):
+    new, plot = nbformat.v4, {"image/png": "AAAA"}
+    more = {
+        "raw": new.new_raw_cell("It goes on."),
+        "remark": new.new_code_cell("# It goes on."),
+        "plot": new.new_code_cell("", outputs=[new.new_output("display_data", plot)]),
+        "pasted": new.new_markdown_cell("![](attachment:a)", attachments={"a": plot}),
+        "bottom": new.new_markdown_cell("It goes on."),
+    }
+    files = {}
+    for name, cell in more.items():
+        notebook = nbformat.reads(handout, 4)
+        notebook.cells[place := answer_place(notebook)].source += "It begins."
+        notebook.cells.insert(999 if name == "bottom" else place + 1, cell)
+        files[f"{name}.ipynb"] = nbformat.writes(notebook)
+    hand_in(files, *exam)
+    shown = {line["student"]: line["answer"] for line in sheet(tmp_path / "out")}
+    assert (
+        shown["raw"] == shown["remark"].replace("# ", "") == "It begins.\n\nIt goes on."
+    )
+    for name in "plot", "pasted", "bottom":
+        copy = tmp_path / "out" / re.search(r"See (.*)]\nIt begins", shown[name])[1]
+        assert copy.read_text("utf-8") == files[f"{name}.ipynb"]
+
+
+def test_an_answer_that_counts_again_has_its_score_again(
+    marker, handout, exam, hand_in, tmp_path
+):
+    hand_in({"a_1_10_x.ipynb": sat(handout, "a")}, *exam)
+    save_sheet(out := tmp_path / "out", [sheet(out)[0] | {"score": 2}])
+    hand_in({"a_1_11_x.ipynb": sat(handout, "a", "Other words.")}, *exam)
+    assert (
+        hand_in({"a_1_12_x.ipynb": sat(handout, "a")}, *exam)["a"]["why_scale"] == "2"
+    )
+    assert [VOID in line["answer"] for line in sheet(out, ";")] == [False, True]
 
 
 @pytest.mark.slow
@@ -154,6 +241,7 @@ def test_the_sheet_keeps_every_score_and_a_changed_answer_is_read_again(
     rows = hand_in(later, *exam)
     assert [row["why_scale"] for row in rows.values()] == ["2.5", "", ""]
     after = sheet(out, ";")
+    before[0]["answer"] = VOID + before[0]["answer"]
     assert after[:2] == before and "très bien" in page(out, "a")
     assert [line["answer"] for line in after[2:]] == [
         "New words.",
@@ -170,9 +258,12 @@ def test_the_sheet_keeps_every_score_and_a_changed_answer_is_read_again(
 @pytest.mark.parametrize("habit", ["below", "label replaced", "new cell", "exported"])
 def test_a_written_answer_is_found_where_students_put_it(handout, habit):
     notebook = nbformat.reads(handout, 4)
-    answer = notebook.cells[-2]
+    place = answer_place(notebook)
+    answer = notebook.cells[place]
     if habit == "new cell":
-        notebook.cells.insert(-1, nbformat.v4.new_markdown_cell("## Why\n\nBecause."))
+        notebook.cells.insert(
+            place + 1, nbformat.v4.new_markdown_cell("## Why\n\nBecause.")
+        )
     else:
         answer.source = (
             answer.source * (habit != "label replaced") + "## Why\n\nBecause."

@@ -133,7 +133,7 @@ def test_trouble_costs_only_its_author_and_no_trick_gains(tmp_path):
     started = tmp_path / "started"
     stray = (
         "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; "
-        "time.sleep(300)', %r], start_new_session=True); open(%r, 'a'); return scores"
+        "time.sleep(300)', %r]); raise ValueError('it ran')"
     )
     lines = {
         "loop": "while True: pass",
@@ -151,7 +151,10 @@ def test_trouble_costs_only_its_author_and_no_trick_gains(tmp_path):
     assert rows == {n: SOFTMAX_POINTS * n.endswith("next") for n in rows}
     assert len(rows) == 2 * len(lines)
     running = (each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"]))
-    assert started.exists() and not any(str(started) in line for line in running)
+    assert not any(str(started) in line for line in running)
+    assert "it ran" in next(
+        tmp_path.glob("out/feedback/stray-????????.html")
+    ).read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -37,6 +37,15 @@ def test_unclear_points_are_refused(tmp_path, row):
         read_gradebook(book(tmp_path, f"Student,ID,Hw (1)\n{row}"), None)
 
 
+def test_a_second_column_of_ids_is_never_taken_for_canvass(marker, hand_in, tmp_path):
+    text = "Id,Student,ID,Hw (1)\n,Points Possible,,10\n1,B,2,\n2,A,1,\n"
+    hand_in({"a_1_10_x.ipynb": SOLVED}, "--gradebook", book(tmp_path, text))
+    filled = (tmp_path / "out/gradebook.csv").read_text("utf-8")
+    assert filled.endswith("1,B,2,\n2,A,1,10\n")
+    with pytest.raises(InputError, match="two columns 'ID'"):
+        read_gradebook(book(tmp_path, text.replace("Id", "ID")), None)
+
+
 def test_totals_are_scaled_wherever_the_columns_are(marker, hand_in, tmp_path):
     text = "ID,Student,Hw (1)\n,\xa0 Points\xa0Possible,10.00\n1,A,\n"
     hand_in({"a_1_10_x.ipynb": SOLVED}, "--gradebook", book(tmp_path, text))

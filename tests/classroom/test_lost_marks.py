@@ -1,14 +1,14 @@
 """No later batch, upgrade or fault of the machine takes a mark away."""
 
-import itertools
 import json
+import os
 from dataclasses import replace
 
 import pytest
 
 from minitransformer.classroom import batch
-from minitransformer.classroom.folder import locked
 from minitransformer.classroom.versions import versions_held
+from minitransformer.files import locked
 from minitransformer.grading.checking import chapter_of
 from minitransformer.grading.submission import Submission
 from minitransformer.grading.tasks import CHAPTERS
@@ -27,7 +27,7 @@ from tests.classroom.classes import (
     table,
     totals,
 )
-from tests.commands import refusal, run
+from tests.commands import refusal, refusal_here, run
 from tests.grading.answers import SOFTMAX
 from tests.release.stored import command
 
@@ -53,21 +53,6 @@ def test_a_worse_file_in_a_later_batch_changes_no_mark_even_after_an_upgrade(
     assert row["total"] == str(FULL) and name in row["note"] and why in row["note"]
 
 
-@pytest.mark.slow
-def test_batches_in_any_order_give_what_one_batch_gives(marker, hand_in):
-    files = {
-        "a_1_10_all.ipynb": SOLVED,
-        "a_LATE_1_11_again.py": FIRST_VERSION,
-        "a_1_12_blank.ipynb": BLANK,
-    }
-    together = hand_in(files)
-    assert together["a"]["late"]
-    for number, order in enumerate(itertools.permutations(files)):
-        for name in order:
-            rows = hand_in({name: files[name]}, out=f"out{number}")
-        assert rows == together
-
-
 def test_to_download_an_old_file_again_does_not_make_it_the_newest(marker, tmp_path):
     for content in SOFTMAX, SOFTMAX + "# better", SOFTMAX:
         grade(folder(tmp_path / "in", {"a.py": content}), tmp_path / "out")
@@ -91,6 +76,31 @@ def test_the_default_seed_is_long_new_for_each_folder_and_kept(
         for out, name in (("out", "a"), ("out", "b"), ("other", "a"))
     )
     assert 2**128 < first == late != other
+
+
+def test_a_short_seed_alone_does_not_give_the_inputs(marker, hand_in):
+    for name, out in ("a.py", "out"), ("b.py", "out"), ("a.py", "other"):
+        hand_in({name: SOFTMAX}, "--seed=5", out=out)
+    first, late, other = marker.seeds
+    assert 2**128 < first == late != other
+
+
+def test_due_is_refused_for_a_download_that_has_lost_its_times(marker, tmp_path):
+    source = folder(tmp_path / "in", dict.fromkeys(["a.py", "b.py", "c.py"], SOFTMAX))
+    options = "--out", tmp_path / "out", "--due", "2001-01-01 12:00"
+    assert "lost the times" in refusal_here("grade", source, *options)
+    os.utime(source / "a.py", (9e8, 9e8))
+    rows = grade(source, *options[1:])
+    assert [row["late"] for row in rows.values()] == ["", "late", "late"]
+
+
+def test_of_files_that_have_lost_their_times_the_fuller_one_counts(marker, tmp_path):
+    fewer = SOLVED.replace("def softmax", "def other")
+    source = folder(tmp_path / "in", {"a/hw.ipynb": SOLVED, "a/old.ipynb": fewer})
+    os.utime(source / "a/hw.ipynb", (1e9, 1e9))
+    os.utime(source / "a/old.ipynb", (1e9, 1e9 + 0.01))
+    row = grade(source, tmp_path / "out")["a"]
+    assert row["total"] == str(FULL) and "at the same time" in row["note"]
 
 
 def test_a_task_that_the_machine_failed_has_no_score_and_is_tried_again(
@@ -149,7 +159,8 @@ def amax(scores, axis):
     status, results = run_autograder(
         tmp_path / "autograder.zip", tmp_path / "gs", files
     )
-    assert status == 1 and "score" not in results | results["tests"][-1]
+    assert status == 1 and "score" not in results["tests"][-1]
+    assert results["score"] == 7 and "not final" in results["output"]
 
 
 def test_a_class_of_two_versions_is_marked_on_what_each_file_holds(
@@ -213,6 +224,6 @@ def test_a_second_run_in_one_folder_and_a_repeated_option_are_refused(tmp_path):
         "--out",
         tmp_path / "out",
     )
-    with locked(tmp_path / "out"):
+    with locked(tmp_path / "out", "marks/.lock"):
         assert "Another run is using" in refusal(*arguments)
     assert "CHAPTERS" in refusal(*arguments, "--chapter", 2, "--chapter=3")

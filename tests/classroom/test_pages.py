@@ -37,8 +37,8 @@ def test_the_report_puts_the_worst_task_first_and_counts_causes_and_overrides(
         ("1", "No cause was found."),
         ("2", "Wrong axis."),
     ]
-    assert page(out, "c").count("The old verdict.") == 1
-    assert "It is right." in page(out, "c")
+    assert page(out, "c").count("The old verdict.") == 2
+    assert re.search(r"It is right.</p>\s*<p>The grader said: The old", page(out, "c"))
 
 
 def test_names_are_shown_as_written_and_namesakes_by_their_ids(

@@ -40,6 +40,8 @@ def chosen(source):
         ("van_dyke_101_500_hw.ipynb", "van_dyke", "101", False),
         ("de_la_cruz_LATE_101_500_hw_2_3_x.ipynb", "de_la_cruz", "101", True),
         ("LATE_anon_77_9001_a.ipynb", "anon", "77", True),
+        ("anon_aB3xZ_9001_hw_2_1_x.ipynb", "anon", "aB3xZ", False),
+        ("hw_2_1001_ann.ipynb", "hw_2_1001_ann", "", False),
         ("Student A_5_assignsubmission_file/x/a.ipynb", "Student A", "5", False),
         ("Student A_5_assignsubmission_file_/a.ipynb", "Student A", "5", False),
         ("Student_A_5_assignsubmission_file_a_1_2_b.ipynb", "Student_A", "5", False),
@@ -63,13 +65,6 @@ def test_a_files_name_tells_whose_it_is(tmp_path, pack, path, name, id, late):
 def test_names_that_only_look_like_those_of_canvas_stay_apart(tmp_path, names):
     files = {f"{name}.ipynb": BLANK for name in names}
     assert len(chosen(folder(tmp_path / "in", files))) == 2
-
-
-def test_a_student_whom_the_folder_knows_by_a_whole_file_name_keeps_it(tmp_path):
-    source = folder(tmp_path / "in", {"van_dyke_101_500_hw.ipynb": BLANK})
-    with inbox.open_inbox(source, tmp_path / "out") as uploads:
-        (student,) = find_students(uploads, known={"van_dyke_101_500_hw"})
-    assert (student.name, student.id) == ("van_dyke_101_500_hw", "")
 
 
 def own_zip(files):
@@ -125,10 +120,10 @@ def test_the_newest_upload_that_holds_the_tasks_counts(tmp_path):
 
 def test_without_canvas_the_last_saved_counts(tmp_path):
     source = folder(
-        tmp_path / "in", {"a/x.ipynb": BLANK, "a/y.ipynb": BLANK, "b.py": ""}
+        tmp_path / "in", {"a/hw.ipynb": BLANK, "a/old.ipynb": BLANK, "b.py": ""}
     )
-    os.utime(source / "a/y.ipynb", (0, 0))
-    assert chosen(source)["a", ""][0] == "x.ipynb"
+    os.utime(source / "a/old.ipynb", (0, 0))
+    assert chosen(source)["a", ""][0] == "hw.ipynb"
 
 
 @pytest.mark.parametrize(
