@@ -7,7 +7,7 @@ dependencies:
   - anywidget>=0.9.21,<1
   - charset-normalizer>=3.4,<4
   - filelock>=3.12,<5
-  - huggingface_hub>=1.0,<3
+  - huggingface_hub>=1.2,<3
   - ipython>=7.34,<10
   - ipywidgets>=7.7.1,<9
   - jaxtyping>=0.3,<1
@@ -32,4 +32,5 @@ dependencies:
   - typer>=0.20,<1
   - pip
   - pip:
+      # This also installs the sandbox's two libraries on Linux.
       - --editable .

@@ -12,12 +12,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import psutil
 
 from minitransformer.grading.checking import chapter_of, mark_submission
 from minitransformer.grading.runner import Runner
+from minitransformer.grading.sandbox import NoSandbox
 from minitransformer.grading.submission import read_submission
 from tools.build_exercises import SOLUTION
 
@@ -58,10 +60,14 @@ def grade(folder: Path) -> tuple[float, float]:
     return time.perf_counter() - began, peak / 1e6
 
 
+def no_sandbox() -> NoReturn:
+    raise NoSandbox("this system has no sandbox")
+
+
 def mark_in_turn(folder: Path, fork: bool) -> float:
-    """The seconds of one worker, with its start."""
+    """The seconds of one worker, with its start. Without fork, as on Windows."""
     began = time.perf_counter()
-    with Runner(fork) as runner:
+    with Runner() if fork else Runner(True, no_sandbox, fork=False) as runner:
         for submission in map(read_submission, folder.iterdir()):
             mark_submission(submission, chapter_of(submission).tasks, runner)
     return time.perf_counter() - began

@@ -17,18 +17,22 @@ from minitransformer.classroom.sections import exercises_file
 from minitransformer.classroom.seeds import kept_seed, seed_file
 from minitransformer.files import write_atomically
 from minitransformer.grading import limits
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.runner import Runner, Unconfined
 
 FILE = Path("assignment.py")
 # A container has 768 MB unless the instructor raises it, and the grader takes 420 MB.
 # The cells may add this much, and the answers as much again.
 MEMORY_BYTES = 150_000_000
+FAILED = (
+    "The grader failed, through no fault of yours, so this score is not final. Tell "
+    "your instructor."
+)
 SCRIPTS = {
     # The base image's own Python may be older than 3.11. Each submission gets a fresh
     # container, so what is not compiled here is compiled again for every student.
     "setup.sh": """#!/usr/bin/env bash
 set -euo pipefail
-apt-get update && apt-get install -y python3-pip
+apt-get update && apt-get install -y python3-pip libseccomp2
 python3 -m pip install --target /autograder/uv uv
 /autograder/uv/bin/uv venv --python 3.12 /autograder/venv
 /autograder/uv/bin/uv pip install --python /autograder/venv --torch-backend cpu \\
@@ -82,9 +86,13 @@ def run(root: Path) -> int:
             newest_first = sorted(uploads, key=lambda upload: -upload.saved)
             ids = _ids(root / "submission_metadata.json")
             student = Student("".join(ids[:1]), "", [*map(Handed, newest_first)], ids)
-            record = mark_student(student, job, runner)
-            results = _results(record, assignment)
-            faults = [mark.feedback for mark in record.marks if mark.unmarked]
+            try:
+                record = mark_student(student, job, runner)
+                results = _results(record, assignment)
+                faults = [mark.feedback for mark in record.marks if mark.unmarked]
+            except Unconfined as error:
+                faults = [f"Students' code cannot be confined here: {error.reason}."]
+                results = {"score": 0, "output": f"{FAILED} {faults[0]}"}
     content = json.dumps(results | {"output_format": "text"}).encode()
     write_atomically(root / "results" / "results.json", content)
     if faults:
@@ -114,13 +122,17 @@ def _results(record: Record, assignment: Assignment) -> dict[str, object]:
     ]
     found = f"{record.file} was marked." if record.marked else "Not marked:"
     if any(mark.unmarked for mark in marks):
-        found = "The grader failed, through no fault of yours. Tell your instructor."
+        found = FAILED
     output = f"{found} {record.note}".strip()
     if any("MemoryError" in mark.feedback for mark in marks):
         output += f" Here your code may use {MEMORY_BYTES // 10**6} MB of memory."
     if by_hand:
         output += f" Your instructor marks {', '.join(by_hand)}."
-    return {"output": output} | ({"tests": tests} if tests else {"score": 0})
+    results: dict[str, object] = {"output": output, "tests": tests}
+    if not tests or any(mark.unmarked for mark in marks):
+        # Gradescope needs a total unless every test has a score.
+        results["score"] = sum(mark.score for mark in marks)
+    return results
 
 
 if __name__ == "__main__":

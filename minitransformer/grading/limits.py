@@ -19,6 +19,7 @@ LONGEST_SECONDS = 300  # only a machine that has all but stopped takes this long
 # The attempt keeps the time limit itself. This is for code that it cannot interrupt.
 _LAST_RESORT = 3
 _TICK, _TICKS_PER_LOOK = 0.005, 5
+_ASLEEP = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
 
 KILLED = (
     "The checker's process was killed from outside, again and again. "
@@ -68,7 +69,6 @@ class _Reader:
 
 
 def _wait(process: psutil.Process, reader: _Reader) -> str:
-    _cap_memory(process)
     began = time.monotonic()
     step, waited, answering = reader.step, 0.0, False
     step_began, memory_before = seconds, _ = _usage(process)
@@ -95,11 +95,12 @@ def _wait(process: psutil.Process, reader: _Reader) -> str:
     return ""
 
 
-def _cap_memory(process: psutil.Process) -> None:
+def cap_memory(limit: int) -> None:
     """Between two looks, greedy code could take all that a small container has."""
     if sys.platform == "linux":
+        process = psutil.Process()
         _, hard = process.rlimit(psutil.RLIMIT_DATA)
-        most = process.memory_info().data + 2 * MEMORY_BYTES
+        most = process.memory_info().data + 2 * limit
         if hard == psutil.RLIM_INFINITY or most < hard:
             process.rlimit(psutil.RLIMIT_DATA, (most, hard))
 
@@ -115,7 +116,7 @@ def _has_ended(process: psutil.Process, reader: _Reader) -> bool:
 
 def _is_asleep(process: psutil.Process) -> bool:
     """Only Linux tells a process that sleeps from one that waits for its turn."""
-    return sys.platform != "linux" or process.status() == psutil.STATUS_SLEEPING
+    return sys.platform != "linux" or process.status() in _ASLEEP
 
 
 def _usage(process: psutil.Process) -> tuple[float, int]:
@@ -129,11 +130,13 @@ def _usage(process: psutil.Process) -> tuple[float, int]:
 
 
 def _kill(pid: int) -> None:
+    family = []
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
-        for each in (*process.children(recursive=True), process):
-            with contextlib.suppress(psutil.Error):
-                each.kill()
-    if sys.platform != "win32":  # children that outlived it are still in its group
+        family = [*process.children(recursive=True), process]
+    if sys.platform != "win32":  # confined code cannot leave the group
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
+    for each in family:
+        with contextlib.suppress(psutil.Error):
+            each.kill()

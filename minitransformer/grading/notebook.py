@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from minitransformer.files import FULL_DISK
+from minitransformer.grading.sandbox.refusals import STOPPED, is_refusal
 from minitransformer.grading.shell import make_shell
 from minitransformer.grading.stopwatch import Stopped, shared_stopwatch
 
@@ -22,8 +23,10 @@ _FIRST_CELL = "import math, numpy as np, torch"  # for a student who has deleted
 
 
 class Notebook:
-    def __init__(self, job: dict[str, Any], report: Callable[..., None]) -> None:
-        self.job, self.report = job, report
+    def __init__(
+        self, job: dict[str, Any], report: Callable[..., None], confined: bool
+    ) -> None:
+        self.job, self.report, self.confined = job, report, confined
         self.shell, self.stopwatch = make_shell(), shared_stopwatch()
         self.shell.run_statement = self._run_statement
         self.names: dict[str, Any] = self.shell.user_ns
@@ -65,6 +68,8 @@ class Notebook:
         if isinstance(error, SystemExit):
             message = "Your code calls sys.exit(), which ends the program"
         line, _ = self.line_of(reversed(list(traceback.walk_tb(error.__traceback__))))
+        if self.confined and is_refusal(error, self.folder):
+            message = f"{STOPPED} {message}"
         return message.rstrip(": .") + (f", at: {line}" if line else ".")
 
     def _run_statement(self, code: CodeType) -> bool:

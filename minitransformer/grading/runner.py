@@ -1,31 +1,36 @@
-"""Running an attempt in another process, and telling its faults from the machine's.
-
-This guards against accidents and cheap tricks. It is no sandbox.
-"""
+"""Running an attempt in another process, and telling its faults from the machine's."""
 
 import contextlib
 import json
 import os
+import pickle
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
-import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import psutil
-
+from minitransformer.errors import InputError
 from minitransformer.grading import limits
 from minitransformer.grading.limits import Event, MachineFault
+from minitransformer.grading.sandbox import NoSandbox, Sandbox, best_sandbox, probe
 
 TRIES = 3  # of a process that dies, since something outside may have killed it
 CANNOT_WRITE = 74  # the exit status of an attempt that cannot store its results
 _KILLED = (-9, -15)  # SIGKILL and SIGTERM
 
-_BADGE = "MINITRANSFORMER_RUNNER"  # all that a worker starts inherits this variable
-_SURROUNDINGS = {
+# Of the user's environment, confined code gets only what Python needs in order to start.
+_INHERITED = re.compile(
+    r"PATH|HOME|TMPDIR|LANG|LC_[A-Z]+|LD_LIBRARY_PATH|MPLCONFIGDIR|XDG_CACHE_HOME"
+    r"|OPENBLAS_(CORETYPE|L2_SIZE)"
+    r"|PYTHON(PATH|HOME|UTF8|USERBASE|NOUSERSITE|DONTWRITEBYTECODE)"
+)
+_ENVIRONMENT = {
     # Idle threads of a maths library would count against the time limit.
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")},
     "MPLBACKEND": "agg",
@@ -33,7 +38,26 @@ _SURROUNDINGS = {
     # No answer needs a pretrained model, so a cell that loads one fails at once.
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_CACHE": "no-models",
+    "HF_HOME": "no-models",
 }
+# A worker makes these slow imports once for the whole class, if a notebook has the words.
+_SLOW_IMPORTS = {
+    r"\boptim": "torch._dynamo",
+    r"matplotlib|\bviz\b": "matplotlib.pyplot",
+    r"\.load\(": "huggingface_hub.file_download",
+}
+
+
+class Unconfined(InputError):
+    """The code is not trusted, and this machine cannot confine it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"Students' code cannot be confined here: {reason}. Run this in WSL 2, or "
+            "as root in a Linux container. If you trust these files with your own files "
+            "and network, add --trust-submissions."
+        )
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -44,36 +68,67 @@ class Run:
 
 
 class Runner:
-    """Use it in a `with` block. It owns a worker process, started when first needed."""
+    """Runs jobs in a worker process, which it starts when needed. Use it in a `with`.
 
-    def __init__(self, fork: bool = sys.platform == "linux") -> None:
-        self._fork, self._badge = fork, uuid.uuid4().hex
+    Before its first job it finds a sandbox and probes it. Without one that holds, it
+    raises Unconfined, unless the code is `trusted`.
+    """
+
+    def __init__(
+        self,
+        trusted: bool = False,
+        find_sandbox: Callable[[], Sandbox] = best_sandbox,
+        fork: bool = sys.platform == "linux",
+    ) -> None:
+        self._trusted, self._find_sandbox, self._fork = trusted, find_sandbox, fork
+        self._sandbox: Sandbox | None = None
         self._worker: subprocess.Popen[str] | None = None
+        self.why_unconfined = ""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop_worker()
-        self.end_strays()
-
-    def end_strays(self) -> None:
-        """Kill the processes that an answer has started, and cut loose from itself."""
-        worker = self._worker.pid if self._worker else None
-        for process in psutil.process_iter():
-            # On macOS, reading another user's process can raise SystemError.
-            with contextlib.suppress(psutil.Error, OSError, SystemError):
-                if (
-                    process.pid != worker
-                    and process.environ().get(_BADGE) == self._badge
-                ):
-                    process.kill()
 
     def run(self, job: dict[str, Any]) -> Run:
         """Raises MachineFault if the outcome says nothing about the student's code."""
+        if not self._sandbox and not self.why_unconfined:
+            try:
+                self._sandbox = self._probed(self._find_sandbox())
+            except NoSandbox as reason:
+                self._stop_worker()
+                if not self._trusted:
+                    raise Unconfined(str(reason)) from None
+                self.why_unconfined = str(reason)
+        return self._run(job, self._sandbox)
+
+    def _probed(self, sandbox: Sandbox) -> Sandbox:
+        task = {"index": 0, "name": "faults", "prediction": True, "cases": []}
+        job = {"tasks": [task], "lent": [], "skip": {}, "lenient": False, "seconds": 60}
+        try:
+            with probe.targets() as cell:
+                run = self._run(job | {"cells": [cell]}, sandbox)
+        except OSError as error:
+            raise MachineFault(
+                f"The sandbox's probe could not start: {error}."
+            ) from None
+        for event in run.events:
+            match event:
+                case {"value": {"list": []}}:
+                    return sandbox
+                case {"value": {"list": faults}}:
+                    raise NoSandbox(f"a probe in the sandbox {' and '.join(faults)}")
+        raise NoSandbox("a probe in the sandbox gave no result")
+
+    def _run(self, job: dict[str, Any], sandbox: Sandbox | None) -> Run:
         deaths = set()
         for _ in range(TRIES):
-            events, limit, status = self._try(job)
+            events, limit, status = self._try(job, sandbox)
+            if events and (cause := events[0].get("no_sandbox")):
+                if not self._sandbox:
+                    raise NoSandbox(f"the sandbox could not be entered ({cause})")
+                raise MachineFault(f"The sandbox could not be entered: {cause}.")
             if limit or {"step": "end"} in events[-2:]:
                 return Run(events, limit)
             deaths.add((len(events), status))
@@ -89,19 +144,22 @@ class Runner:
         crashed = f"Your code crashed Python (exit status {status})."
         return Run(events, crashed, killed=status in _KILLED)
 
-    def _try(self, job: dict[str, Any]) -> tuple[list[Event], str, int]:
+    def _try(
+        self, job: dict[str, Any], sandbox: Sandbox | None
+    ) -> tuple[list[Event], str, int]:
         """The events, the limit that was passed, and the exit status."""
         with contextlib.ExitStack() as stack:
             try:
-                folder = stack.enter_context(
-                    tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                folder = tempfile.mkdtemp(
+                    dir=sandbox.scratch_parent if sandbox else None
                 )
+                stack.callback(_remove, folder)
                 Path(folder, "job.json").write_text(json.dumps(job), encoding="utf-8")
                 results = stack.enter_context(Path(folder, "results.jsonl").open("w+b"))
             except OSError as error:
                 raise _full_disk(f" ({error.strerror})") from None
             try:
-                pid = self._start(folder)
+                pid = self._start(folder, "\n".join(job["cells"]), sandbox)
                 events, limit = limits.watch(pid, results) if pid else ([], "")
                 status = self._exit_status()
             except BaseException:  # such as Ctrl-C; its reply would reach the next job
@@ -111,24 +169,32 @@ class Runner:
             raise _full_disk("")
         return events, limit, status
 
-    def _start(self, folder: str) -> int | None:
+    def _start(self, folder: str, code: str, sandbox: Sandbox | None) -> int | None:
         if self._worker and self._worker.poll() is not None:
             self._stop_worker()
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not sandbox or _INHERITED.fullmatch(name)
+        }
         try:
             self._worker = self._worker or subprocess.Popen(
                 # -P: a student's random.py in the current folder must not be imported.
                 [sys.executable, "-P", "-m", "minitransformer.grading.worker"]
-                + ["fork" if self._fork else "in-turn"],
+                + [pickle.dumps((self._fork, sandbox)).hex()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 encoding="utf-8",
-                env=os.environ | _SURROUNDINGS | {_BADGE: self._badge},
+                env=inherited | _ENVIRONMENT,
+                start_new_session=True,  # it outlives a closed terminal, and cleans up
             )
         except OSError as error:
             raise MachineFault(f"The checker could not start: {error}.") from None
         assert self._worker.stdin
+        slow = [name for words, name in _SLOW_IMPORTS.items() if re.search(words, code)]
+        request = json.dumps([folder, limits.MEMORY_BYTES, slow])
         with contextlib.suppress(OSError):  # it has just died
-            print(json.dumps(folder), file=self._worker.stdin, flush=True)
+            print(request, file=self._worker.stdin, flush=True)
         return int(reply) if (reply := self._reply()) else None
 
     def _reply(self) -> str:
@@ -154,6 +220,11 @@ class Runner:
             self._worker.kill()
             self._worker.communicate()
             self._worker = None
+
+
+def _remove(folder: str) -> None:
+    with contextlib.suppress(RecursionError):  # an answer may nest folders without end
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _full_disk(detail: str) -> MachineFault:

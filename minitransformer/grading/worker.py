@@ -3,6 +3,9 @@
 Each line of its input names a job's folder. It answers with the id of the process that
 runs the job, and then with an exit status. On Linux it forks a child for each job, so
 IPython and PyTorch load once. Elsewhere it runs the jobs itself: see reuse.py.
+
+A worker that forks never reads a job. A child inherits all its memory, and would find
+there what earlier jobs held: other students' code, and expected results.
 """
 
 import contextlib
@@ -10,30 +13,29 @@ import gc
 import importlib
 import json
 import os
-import re
+import pickle
 import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+import psutil
+
+from minitransformer.grading import limits
 from minitransformer.grading.attempt import Attempt, prepare_process
-from minitransformer.grading.limits import LONGEST_SECONDS
 from minitransformer.grading.reuse import Baseline
+from minitransformer.grading.sandbox import Sandbox
 from minitransformer.grading.shell import make_shell
 
-# Slow imports, made once for the whole class if a notebook holds these words.
-_SLOW = {
-    r"\boptim": "torch._dynamo",
-    r"matplotlib": "matplotlib.pyplot",
-    r"\.load\(": "huggingface_hub.file_download",
-}
 
-
-def serve(fork: bool) -> None:
+def serve(fork: bool, sandbox: Sandbox | None) -> None:
     # Ctrl-C is for the parent. If it ended an attempt, that would count as a crash.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     make_shell()
+    if sandbox:
+        with contextlib.suppress(Exception):  # entering it fails too, and says why
+            sandbox.prepare()
     # The student's code gets no part in the talk with the parent.
     with (
         open(os.dup(0), encoding="ascii") as requests,
@@ -41,36 +43,69 @@ def serve(fork: bool) -> None:
     ):
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-        if fork:
-            _serve_by_forking(requests, replies)
-        else:
-            _serve_in_turn(requests, replies)
+        if not fork and not sandbox:
+            return _serve_in_turn(requests, replies)
+        for folder, memory, _ in _jobs(requests):
+            # No process leaves a sandbox, so without fork a worker serves one job.
+            if fork and (child := os.fork()):
+                print(_wait_for(child), file=replies)
+                continue
+            try:
+                _begin(replies)
+                requests.close()
+                replies.close()
+                _run_alone(folder, memory, sandbox)
+                os._exit(0)
+            finally:
+                os._exit(1)
 
 
-def _serve_by_forking(requests: TextIO, replies: TextIO) -> None:
-    for folder, _ in _jobs(requests):
-        if child := os.fork():
-            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), file=replies)
-            continue
+def _run_alone(folder: Path, memory: int, sandbox: Sandbox | None) -> None:
+    limits.cap_memory(memory)
+    with (folder / "results.jsonl").open("a", encoding="utf-8") as results:
         try:
-            prepare_process()
-            _begin(folder, replies)
-            replies.close()
-            Attempt(folder).run()
-            os._exit(0)
-        finally:
-            os._exit(1)
+            folder = sandbox.enter(folder) if sandbox else folder
+        except Exception as error:  # whatever it is, the code must not run
+            print(json.dumps({"no_sandbox": str(error)}), file=results)
+            return
+    prepare_process()  # it starts a thread, and a sandbox holds only for later threads
+    Attempt(folder, confined=bool(sandbox)).run()
+
+
+def _wait_for(child: int) -> int:
+    """Return its exit status. It must not outlive the grader, nor leave a process."""
+    grader = os.getppid()
+
+    def end_group() -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
+
+    def look_for_grader(*_: object) -> None:
+        if os.getppid() != grader:
+            end_group()
+
+    signal.signal(signal.SIGALRM, look_for_grader)
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
+    _, status = os.waitpid(child, 0)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    end_group()
+    return os.waitstatus_to_exitcode(status)
 
 
 def _serve_in_turn(requests: TextIO, replies: TextIO) -> None:
     prepare_process()
     baseline = None
-    for folder, has_imported in _jobs(requests):
+    for folder, memory, has_imported in _jobs(requests):
         baseline = Baseline() if has_imported or not baseline else baseline
-        _begin(folder, replies)
-        attempt = Attempt(folder)
+        _begin(replies)
+        limits.cap_memory(memory)
+        attempt = Attempt(folder, confined=False)
         attempt.run()
         if not baseline.restore(attempt.notebook.folder):
+            for child in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    child.kill()
             return
         if sys.platform != "win32":
             signal.alarm(0)
@@ -79,28 +114,27 @@ def _serve_in_turn(requests: TextIO, replies: TextIO) -> None:
         print(0, file=replies)
 
 
-def _jobs(requests: TextIO) -> Iterator[tuple[Path, bool]]:
-    """Each job's folder, and whether something was imported for it."""
+def _jobs(requests: TextIO) -> Iterator[tuple[Path, int, bool]]:
+    """Yield each job's folder and memory, and whether something was imported for it."""
     for line in requests:
-        folder, before = Path(json.loads(line)), len(sys.modules)
-        code = "\n".join(json.loads((folder / "job.json").read_bytes())["cells"])
-        for words, module in _SLOW.items():
-            if re.search(words, code):
-                with contextlib.suppress(ImportError):  # the notebook will say so
-                    importlib.import_module(module)
+        folder, memory, modules = json.loads(line)
+        before = len(sys.modules)
+        for module in modules:
+            with contextlib.suppress(ImportError):  # the notebook will say so
+                importlib.import_module(module)
         if (has_imported := len(sys.modules) > before) or not gc.get_freeze_count():
             gc.freeze()  # or a child's collector would touch, and so copy, all the memory
-        yield folder, has_imported
+        yield Path(folder), memory, has_imported
 
 
-def _begin(folder: Path, replies: TextIO) -> None:
+def _begin(replies: TextIO) -> None:
     if sys.platform != "win32":
         with contextlib.suppress(PermissionError):  # it leads a group already
             os.setsid()  # so that it can be killed with all that it started
-        signal.alarm(2 * LONGEST_SECONDS)  # in case whoever times it has died
+        signal.alarm(2 * limits.LONGEST_SECONDS)  # in case whoever times it has died
     print(os.getpid(), file=replies)
 
 
 if __name__ == "__main__":
-    serve(fork=sys.argv[1] == "fork")
+    serve(*pickle.loads(bytes.fromhex(sys.argv[1])))
     os._exit(0)  # at once, whatever threads a notebook has left

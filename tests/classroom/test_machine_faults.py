@@ -1,27 +1,36 @@
 """The real command, on a machine that really fails."""
 
 import os
-import signal
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.classroom.classes import SOFTMAX_POINTS, folder, grade, table, totals
-from tests.grading.answers import SOFTMAX
+from tests.classroom.classes import (
+    PRIVATE,
+    SOFTMAX_POINTS,
+    folder,
+    grade,
+    page,
+    table,
+    totals,
+)
+from tests.grading.answers import SOFTMAX, softmax_after
 
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="it needs a worker that forks"),
 ]
 
-# The first time that it runs, it gives the id of a process to kill, and waits.
-VICTIM = """
+# It says which process it is, and waits.
+WAITING = """
 import os, time
-if not os.path.lexists({link!r}):
-    os.symlink(str(os.{which}()), {link!r})
-    time.sleep(9)
+open(f"{os.getpid()}.waiting", "w")
+time.sleep(3)
 """
 
 
@@ -56,16 +65,83 @@ def test_a_disk_without_room_gives_no_zero_and_the_next_run_marks(tmp_path):
 
 
 def test_a_process_that_is_killed_from_outside_costs_no_point(tmp_path):
-    links = {which: tmp_path / which for which in ("getpid", "getppid")}
-    files = {
-        f"{which}.py": VICTIM.format(which=which, link=str(link)) + SOFTMAX
-        for which, link in links.items()
-    }
+    files = {f"{name}.py": WAITING + SOFTMAX for name in "ab"}
     source, out = folder(tmp_path / "in", files), tmp_path / "out"
-    with subprocess.Popen(command(source, out)) as run:
-        while links and run.poll() is None:
-            for which in [which for which in links if links[which].is_symlink()]:
-                os.kill(int(os.readlink(links.pop(which))), signal.SIGKILL)
-            time.sleep(0.05)
-    assert not links and run.returncode == 0
-    assert totals(table(out)) == dict.fromkeys(["getpid", "getppid"], SOFTMAX_POINTS)
+    with start(source, out, tmp_path) as run:
+        attempt = waiting_attempt(tmp_path)
+        attempt.kill()
+        waiting_attempt(tmp_path).parent().kill()  # a worker
+    assert run.returncode == 0
+    assert totals(table(out)) == dict.fromkeys("ab", SOFTMAX_POINTS)
+
+
+def test_no_code_runs_on_when_the_grader_is_killed(tmp_path):
+    stubborn = "import signal; signal.alarm(0)" + WAITING.replace("(3)", "(300)")
+    source = folder(tmp_path / "in", {"a.py": stubborn + SOFTMAX})
+    with start(source, tmp_path / "out", tmp_path) as run:
+        attempt = waiting_attempt(tmp_path)
+        run.kill()
+    attempt.wait(30)
+    assert not attempt.is_running()
+
+
+def start(source, out, scratch):
+    return subprocess.Popen(command(source, out), env=os.environ | {"TMPDIR": scratch})
+
+
+def waiting_attempt(scratch):
+    for _ in range(2000):
+        for sign in scratch.glob("*/*.waiting"):
+            sign.unlink()
+            return psutil.Process(int(sign.stem))
+        time.sleep(0.05)
+    pytest.fail("no attempt began")
+
+
+# Runs a command as on a kernel that lacks some system calls.
+WITHOUT = """
+import errno, os, sys, pyseccomp
+rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+for call in sys.argv[1].split():
+    rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), call)
+rules.load()
+os.execv(sys.executable, [sys.executable, "-P", "-m", "minitransformer", *sys.argv[2:]])
+"""
+
+
+def without(calls, *arguments):
+    return subprocess.run(
+        [sys.executable, "-c", WITHOUT, calls, *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+
+
+@pytest.mark.skipif(sys.platform == "linux" and os.geteuid() != 0, reason="needs root")
+def test_root_marks_without_landlock_and_hides_the_assignment():
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)  # so that any user could read what is in it
+        root = folder(Path(name), {"private.py": PRIVATE})
+        spy = f"raise ValueError(open({str(root / 'private.py')!r}).read()[60:])"
+        folder(root / "in", {"a.py": SOFTMAX, "b.py": softmax_after(spy)})
+        options = "--out", root / "out", "--assignment", root / "private.py"
+        ran = without("landlock_create_ruleset", "grade", root / "in", *options)
+        assert ran.returncode == 0, ran.stderr
+        assert totals(table(root / "out")) == {"a": 7, "b": 0}
+        said = page(root / "out", "b")
+        assert "sandbox stopped" in said and "8128" not in said
+
+
+def test_without_any_sandbox_grade_refuses_and_check_runs(tmp_path):
+    calls, out = "landlock_create_ruleset seccomp prctl", tmp_path / "out"
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')\n{SOFTMAX}"
+    source = folder(tmp_path / "in", {"a.py": code})
+    refused = without(calls, "grade", source, "--out", out)
+    (line,) = refused.stderr.splitlines()
+    assert refused.returncode == 2 and not (tmp_path / "ran").exists()
+    assert all(way in line for way in ("WSL", "container", "--trust-submissions"))
+    trusted = without(calls, "grade", source, "--out", out, "--trust-submissions")
+    assert trusted.returncode == 0 and totals(table(out)) == {"a": SOFTMAX_POINTS}
+    checked = without(calls, "check", source / "a.py")
+    assert "softmax: passed" in checked.stdout and "use `grade`" in checked.stderr

@@ -29,6 +29,7 @@ def read_lock():
 
 def test_the_conda_environment_has_the_projects_dependencies():
     wanted = {re.sub(r"^torch\b", "pytorch", each) for each in PROJECT["dependencies"]}
+    wanted -= {each for each in wanted if ";" in each}  # pip adds those of one system
     listed = re.findall(r"- (\S+>=\S+)", (ROOT / "environment.yml").read_text("utf-8"))
     assert set(listed) == wanted | {"python" + PROJECT["requires-python"]}
 

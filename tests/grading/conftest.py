@@ -3,13 +3,16 @@ import pytest
 from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.runner import Runner
 from minitransformer.grading.tasks import TASKS
+from tests.grading.sandboxes import nothing
+
+ON_WINDOWS = {"trusted": True, "find_sandbox": nothing, "fork": False}
 
 
 @pytest.fixture(
     scope="package",
     params=[
         pytest.param({}, id="as the platform does"),
-        pytest.param({"fork": False}, id="without fork", marks=pytest.mark.slow),
+        pytest.param(ON_WINDOWS, id="without fork", marks=pytest.mark.slow),
     ],
 )
 def runner(request):

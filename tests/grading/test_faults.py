@@ -1,6 +1,8 @@
 """What is not the student's fault is never their zero."""
 
 import errno
+import os
+import signal
 import sys
 import tempfile
 from dataclasses import replace
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from minitransformer.grading import limits
 from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.runner import Runner
 from minitransformer.grading.tasks import TASKS
@@ -23,13 +26,19 @@ def outcomes(marks):
 
 @posix
 @pytest.mark.parametrize("victim", ["the attempt", "the worker"])
-def test_a_process_that_is_killed_once_is_tried_again(tmp_path, runner, victim):
+def test_a_process_that_is_killed_once_is_tried_again(runner, monkeypatch, victim):
     mark_tasks(TWO, [SOFTMAX], runner)
-    pid = "os.getpid()" if victim == "the attempt" else runner._worker.pid
-    flag = str(tmp_path / "killed")
-    once = f"import os; os.path.exists({flag!r}) or os.mkdir({flag!r}) or os.kill({pid}, 9)"
-    assert outcomes(mark_tasks(TWO, [softmax_after(once), WINDOW], runner)) == [2, 2]
-    assert Path(flag).exists()
+    watch, killed = limits.watch, []
+
+    def kill_once(pid, results):
+        if not killed:
+            killed.append(pid if victim == "the attempt" else runner._worker.pid)
+            os.kill(killed[0], signal.SIGKILL)
+        return watch(pid, results)
+
+    monkeypatch.setattr(limits, "watch", kill_once)
+    cells = ["import time; time.sleep(0.2)", SOFTMAX, WINDOW]
+    assert outcomes(mark_tasks(TWO, cells, runner)) == [2, 2] and killed
 
 
 @posix

@@ -247,16 +247,15 @@ def test_a_file_that_only_the_student_has_does_not_spoil_its_cell(feedback):
     assert feedback("softmax", "data = np.load('mine.npy')" + SOFTMAX) == "Correct."
 
 
-def test_checks_demonstrations_and_commands_are_not_run(feedback, tmp_path):
+def test_checks_demonstrations_and_commands_are_not_run(feedback):
     cells = (
         "from minitransformer.grading import check",
-        SOFTMAX,
-        f"if check('softmax').passed:\n    open({str(tmp_path / 'a')!r}, 'w')",
-        f"!echo > {tmp_path / 'b'}",
-        f"%%bash\necho > {tmp_path / 'c'}",
+        softmax_after("import os; assert not {'a', 'b', 'c'} & set(os.listdir())"),
+        "if check('softmax').passed:\n    open('a', 'w')",
+        "!echo > b",
+        "%%bash\necho > c",
     )
     assert feedback("softmax", *cells) == "Correct."
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_gradients_that_the_notebook_turned_off_are_no_fault(feedback):

@@ -40,7 +40,7 @@ def root(tmp_path_factory):
         archive.extractall(root / "source")
     script = (root / "source/setup.sh").read_text("utf-8")
     for there, here in {
-        "apt-get update && apt-get install -y python3-pip": "",
+        "apt-get update && apt-get install -y python3-pip libseccomp2": "",
         "/autograder": str(root),
         "python3 -m": f"{sys.executable} -m",
         "--python 3.12": f"--allow-existing --python {sys.executable}",
