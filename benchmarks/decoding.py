@@ -1,9 +1,10 @@
 """Greedy decoding beside transformers:  python -m benchmarks.decoding [PART ...]
 
-The parts are speed, int8, guessing and context. All run on the CPU, with the same
+The parts are speed, int8, memory, guessing and context. All run on the CPU, with the same
 threads, and but for int8 in float32. On a GPU, `speed` adds bfloat16.
 """
 
+import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -113,6 +114,28 @@ def int8() -> None:
             )
 
 
+def memory() -> None:
+    """The peak resident memory of the whole `generate` command. It needs Linux."""
+
+    def peak(*options: str) -> float:
+        command = ["-m", "minitransformer", "generate", STORY, "--device=cpu", *options]
+        # A child's peak counts the memory of its parent, so a small process starts it.
+        starter = (
+            "import resource, subprocess, sys;"
+            "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        words = [sys.executable, "-c", starter, sys.executable, *command]
+        return int(subprocess.check_output(words)) * 1024 / 1e6
+
+    for name in GPT2, SMOLLM2:
+        for backend in "torch", "numpy":
+            options = f"--model={name}", f"--backend={backend}", "--max-tokens=10"
+            full, small = peak(*options), peak(*options, "--int8")
+            print(f"{name}, {backend}: {full:.0f} MB, {small:.0f} MB in int8", end="")
+            print(f", a ratio of {small / full:.2f}")
+
+
 def guessing() -> None:
     tokenizer = checkpoints.load_tokenizer(GPT2)
     tasks = {
@@ -157,7 +180,7 @@ def context() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "int8": int8, "guessing": guessing, "context": context}
+    parts = {each.__name__: each for each in (speed, int8, memory, guessing, context)}
     with torch.no_grad():
         for part in sys.argv[1:] or parts:
             parts[part]()

@@ -1,8 +1,6 @@
 """`minitransformer generate`"""
 
-import ctypes
 import logging
-import platform
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -81,12 +79,10 @@ def generate(
     )
 
     def load(name: str) -> Any:
-        if not int8:
-            return twin.load(name, **place)
-        quantised = twin.quantise(twin.load(name, **place))
-        if platform.libc_ver()[0] == "glibc":  # it keeps freed memory, unless asked
-            ctypes.CDLL(None).malloc_trim(0)
-        return quantised
+        if int8:
+            loading = import_module(f"{twin.__name__}.int8_loading")
+            return loading.load_int8(name, **place)
+        return twin.load(name, **place)
 
     options: dict[str, Any] = vars(how) | {
         "draft": draft and load(draft),

@@ -34,7 +34,7 @@ class CachedDecoder:
         self.source = [source] if source else []
         self.padding: Any = None  # the number of padding tokens in each row, (batch, 1)
         self.padded = False  # whether there has been any
-        self.ids: list[list[int]] = []  # kept only when there are no caches
+        self.ids: list[list[int]] = []  # for when there are no caches
 
         blocks = list(self.stack.blocks) if is_cacheable(model) else []
         self.caches = [_new_state(b.mixer, max_length, rolling) for b in blocks]
@@ -59,19 +59,22 @@ class CachedDecoder:
         self.padding = padding + (1 - real).sum(1)[:, None]
         self.padded = self.padded or (mask is not None and not real.all())
         last = min(last or x.shape[1], x.shape[1])
+        earlier = self.ids if start else [[]] * len(ids)
+        rows = ids.tolist() if hasattr(ids, "tolist") else ids
+        self.ids = [
+            [*old[:start], *map(int, new)]
+            for old, new in zip(earlier, rows, strict=True)
+        ]
+        if not all(e.cacheable for e in getattr(self.model, "active_patches", ())):
+            self.caches, self.sources = [], []  # the patch came after this decoder
         if not self.caches:
-            return self._run_whole(ids, start, last)
+            return self._run_whole(last)
         layout = layout.shift(start - padding if self.padded else start)
         hidden = self.stack(x, layout, *self.source, states=self.states)
         return self.model.read_out(hidden[:, -last:]).logits
 
-    def _run_whole(self, ids: Any, start: int, last: int) -> Any:
+    def _run_whole(self, last: int) -> Any:
         """Without a cache. Rows go one by one, so that no layer has to know of padding."""
-        earlier = self.ids if start else [[]] * len(ids)
-        self.ids = [
-            [*old[:start], *map(int, new)]
-            for old, new in zip(earlier, ids, strict=True)
-        ]
         rows = []
         for index, row in enumerate(self.ids):
             text = row[int(self.padding[index, 0]) :] or row[-1:]

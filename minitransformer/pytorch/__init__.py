@@ -85,6 +85,7 @@ from minitransformer.pytorch.weights import (
     parameters,
     save,
     set_weights,
+    trainable,
 )
 
 __all__ = [
@@ -167,6 +168,7 @@ __all__ = [
     "to_patches",
     "trace",
     "train",
+    "trainable",
     "translate",
     "translation_loss",
     "use_kernel",

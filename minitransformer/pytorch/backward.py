@@ -5,7 +5,7 @@ from torch import Tensor
 
 from minitransformer.pytorch.causal_lm import next_token_loss
 from minitransformer.pytorch.models import Decoder, TensorLike
-from minitransformer.pytorch.weights import parameters
+from minitransformer.pytorch.weights import trainable
 
 
 def gradients(
@@ -16,6 +16,6 @@ def gradients(
 ) -> dict[str, Tensor]:
     """The gradient of next_token_loss for every weight that is not frozen, by name."""
     loss = next_token_loss(model, ids, documents, balance)
-    weights = {name: w for name, w in parameters(model).items() if w.requires_grad}
+    weights = trainable(model)
     grads = torch.autograd.grad(loss, [*weights.values()], materialize_grads=True)
     return dict(zip(weights, grads, strict=True))

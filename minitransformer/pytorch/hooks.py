@@ -1,14 +1,19 @@
 """Looking inside a model as it runs, and changing what it computes (chapter 19)."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import nn
 
 from minitransformer.validation.names import matching
-from minitransformer.validation.patching import Patch
+from minitransformer.validation.patching import Hook, Patch, Watch
+
+Module = TypeVar("Module", bound=nn.Module)
+
+_KINDS = ("_forward_pre_hooks", "_forward_hooks")  # where a layer keeps its hooks
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,12 @@ def named_layers(model: nn.Module) -> dict[str, Any]:
 @contextmanager
 def record(model: nn.Module, names: list[str]) -> Iterator[list[Call]]:
     calls: list[Call] = []
-    hooks = [
-        model.get_submodule(name).register_forward_hook(
-            lambda *call: calls.append(Call(*call))
-        )
-        for name in names
-    ]
-    try:
+    hook = Watch(model, lambda *call: calls.append(Call(*call)))
+    with ExitStack() as undo:
+        undo.callback(hook.end, _remove)
+        for name in names:
+            undo.enter_context(model.get_submodule(name).register_forward_hook(hook))
         yield calls
-    finally:
-        for hook in hooks:
-            hook.remove()
 
 
 @contextmanager
@@ -62,6 +62,7 @@ def patch(
     with ExitStack() as undo:  # it also cleans up after an error
         for name in matching(layers, _patchable(model)):
             hook = undo.enter_context(Patch(model, name, change, at, cacheable))
+            undo.callback(hook.end, _remove)  # from any copy that is made meanwhile
             layer = model.get_submodule(name)
             if at == "input":
                 undo.enter_context(layer.register_forward_pre_hook(hook))
@@ -76,3 +77,33 @@ def _patchable(model: nn.Module) -> list[str]:
     return [
         n for n, each in layers if n and type(each).forward is not nn.Module.forward
     ]
+
+
+def copy_with(model: Module, new: dict[int, Any]) -> Module:
+    """A deep copy in which new[id(layer)] takes the place of a layer, and its hooks."""
+    replaced = [layer for layer in model.modules() if id(layer) in new]
+    result = copy.deepcopy(model, new)  # it takes those layers as already copied
+    for layer in replaced:
+        for kind, key, hook in _hooks(layer):
+            getattr(new[id(layer)], kind)[key] = copy.deepcopy(hook, new)
+    return result
+
+
+def bare_copy(layer: Module) -> Module:
+    """A deep copy of one layer, without the hooks of `watch` and `patch`."""
+    result = copy.deepcopy(layer)
+    for kind, key, _ in _hooks(result):
+        del getattr(result, kind)[key]
+    return result
+
+
+def _remove(model: nn.Module, hook: Hook) -> None:
+    for layer in model.modules():
+        for kind, key, each in _hooks(layer):
+            if each is hook:
+                del getattr(layer, kind)[key]
+
+
+def _hooks(layer: nn.Module) -> list[tuple[str, int, Hook]]:
+    found = [(kind, *each) for kind in _KINDS for each in getattr(layer, kind).items()]
+    return [(kind, key, hook) for kind, key, hook in found if isinstance(hook, Hook)]

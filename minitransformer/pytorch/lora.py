@@ -1,6 +1,5 @@
 """Low-rank adaptation: fine-tuning a few new weights (Hu et al., 2022; chapter 20)."""
 
-import copy
 from typing import TypeVar
 
 import numpy as np
@@ -8,7 +7,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from minitransformer.pytorch.hooks import bare_copy, copy_with, named_layers
 from minitransformer.validation.adapters import layers_to_adapt
+from minitransformer.validation.training import check_not_quantised
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -44,25 +45,28 @@ def add_lora(
 ) -> Module:
     """A new model, with adapters on the linear layers whose names fit a pattern.
 
-    By default these are the queries and values. It shares the old model's weights, frozen.
+    By default these are the queries and values. All its other weights are frozen copies.
     """
-    parts = dict(model.named_modules())
+    check_not_quantised(model, "add_lora")
+    parts = named_layers(model)
     chosen = layers_to_adapt(parts, nn.Linear, layers, rank, alpha, seed)
-    frozen = {id(w): nn.Parameter(w.data, False) for w in model.parameters()}
-    adapted, rng = copy.deepcopy(model, frozen), np.random.default_rng(seed)
-    for name in chosen:
-        base = adapted.get_submodule(name)
-        assert isinstance(base, nn.Linear)
-        adapted.set_submodule(name, LoRA(base, rank, alpha, rng).train(base.training))
+    rng = np.random.default_rng(seed)
+    adapters = {n: LoRA(bare_copy(parts[n]), rank, alpha, rng) for n in chosen}
+    adapted = copy_with(model, {id(parts[name]): adapters[name] for name in chosen})
+    adapted.requires_grad_(False)
+    for layer in adapters.values():
+        layer.A.requires_grad = layer.B.requires_grad = True
+        layer.train(layer.base.training)
     return adapted
 
 
 @torch.no_grad()
 def merge_lora(model: Module) -> Module:
     """A new model of plain linear layers, with the same outputs and weights of its own."""
-    merged = copy.deepcopy(model)
-    for name, layer in list(merged.named_modules()):
+    check_not_quantised(model, "merge_lora")
+    new = {}
+    for layer in model.modules():
         if type(layer) is LoRA:
-            layer.base.weight.copy_(layer.weight)
-            merged.set_submodule(name, layer.base)
-    return merged.requires_grad_()
+            new[id(layer)] = merged = bare_copy(layer.base)
+            merged.weight.copy_(layer.weight)
+    return copy_with(model, new).requires_grad_()

@@ -1,6 +1,5 @@
 """Weights of one byte each: int8 quantisation, after training (chapter 14)."""
 
-import copy
 import functools
 from typing import Any, TypeVar
 
@@ -9,12 +8,14 @@ from jaxtyping import Float, Int8, Integer
 from torch import Tensor, nn
 
 from minitransformer.pytorch.embeddings import Embedding
+from minitransformer.pytorch.hooks import copy_with, named_layers
 from minitransformer.pytorch.lm_head import LMHead
 from minitransformer.pytorch.lora import LoRA
 
 Module = TypeVar("Module", bound=nn.Module)
 
 OUTLIER = 20  # standard deviations
+ROWS = 1024  # of a table at a time, so that no second table of floats is made
 
 _frozen = functools.partial(nn.Parameter, requires_grad=False)
 
@@ -84,8 +85,10 @@ class Int8Embedding(nn.Module):
         super().__init__()
         self.mean = _frozen(weight.mean(dim=0))
         self.std = _frozen(weight.std(dim=0, correction=0))
-        standard = (weight - self.mean).div_(torch.where(self.std == 0, 1, self.std))
-        self.integers, self.scale = map(_frozen, absmax_quantise(standard))
+        std = torch.where(self.std == 0, 1, self.std)
+        parts = [absmax_quantise((e - self.mean) / std) for e in weight.split(ROWS)]
+        integers, scales = zip(*parts, strict=True)
+        self.integers, self.scale = map(_frozen, map(torch.cat, (integers, scales)))
 
     def forward(self, ids: Integer[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
         ids = ids.long()
@@ -112,24 +115,30 @@ class Int8LMHead(nn.Module):
         return (self.table or embeddings).unembed(hidden)
 
 
-@torch.no_grad()
 def quantise(model: Module) -> Module:
-    """A new model, whose linear layers, token embeddings and LM head are in int8.
+    """A new model, whose linear layers, token embeddings and LM head are in int8."""
+    parts = named_layers(model)
+    new = {id(parts[name]): layer for name, layer in int8_layers(parts).items()}
+    return copy_with(model, new).requires_grad_(False).eval()
+
+
+@torch.no_grad()
+def int8_layers(parts: dict[str, Any]) -> dict[str, Any]:
+    """The layers in int8 that take the places of these, by name.
 
     A router stays as it is: it is small, and rounding could change its choice.
     """
-    parts: dict[str, Any] = dict(model.named_modules())
-    new: dict[int, Any] = {}
+    new: dict[str, Any] = {}
     head = parts.get("readout")  # any other kind of head expects a table of floats
     tables = ("tokens", "readout.table") if head is None or type(head) is LMHead else ()
     for name, part in parts.items():
         if type(part) is nn.Linear and not name.endswith("router.score"):
-            new[id(part)] = Int8Linear(part.weight, part.bias)
+            new[name] = Int8Linear(part.weight, part.bias)
         elif type(part) is LoRA:
-            new[id(part)] = Int8Linear(part.weight, part.base.bias)
+            new[name] = Int8Linear(part.weight, part.base.bias)
         elif type(part) is Embedding and name in tables:
-            new[id(part)] = Int8Embedding(part.weight)
-    if type(head) is LMHead and id(head.table or parts["tokens"]) in new:
-        new[id(head)] = Int8LMHead(new.get(id(head.table)))
-    quantised = copy.deepcopy(model, new)  # it takes those parts as already copied
-    return quantised.requires_grad_(False).eval()
+            new[name] = Int8Embedding(part.weight)
+    table = "readout.table" if "readout.table" in parts else "tokens"
+    if type(head) is LMHead and table in new:
+        new["readout"] = Int8LMHead(new.get("readout.table"))
+    return new

@@ -11,21 +11,23 @@ from torch import nn
 from minitransformer.checkpoints import DEFAULT_MODEL, read_checkpoint
 from minitransformer.checkpoints.tokenizer import AnyTokenizer
 from minitransformer.checkpoints.writer import write_model
+from minitransformer.errors import InputError
 from minitransformer.pytorch.backends import use_kernel
 from minitransformer.pytorch.devices import pick_device
 from minitransformer.pytorch.families import AnyModel, build
 from minitransformer.pytorch.precision import at_least_float32
 from minitransformer.validation.names import check_weights
 from minitransformer.validation.rebuilding import check_saveable
+from minitransformer.validation.training import check_not_quantised
 
 
 def get_weights(module: nn.Module) -> dict[str, Array]:
-    """Return a NumPy copy of every weight, by name; half precision is widened."""
+    """Return a NumPy copy of every weight and buffer, by name; half precision is widened."""
     return {
         name: (at_least_float32(w) if w.is_floating_point() else w)
         .numpy(force=True)
         .copy()
-        for name, w in module.named_parameters()
+        for name, w in (parameters(module) | _buffers(module)).items()
     }
 
 
@@ -65,9 +67,24 @@ def parameters(module: nn.Module) -> dict[str, torch.Tensor]:
     return dict(module.named_parameters())
 
 
+def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
+    """The weights that are not frozen, by name. There must be one."""
+    if found := {name: w for name, w in module.named_parameters() if w.requires_grad}:
+        return found
+    check_not_quantised(module, "Training")
+    raise InputError("Every weight is frozen. Call model.requires_grad_() first.")
+
+
+def _buffers(module: nn.Module) -> dict[str, torch.Tensor]:
+    """What a layer learns without gradients, such as BatchNorm's running mean."""
+    stored = module.state_dict()
+    return {name: each for name, each in module.named_buffers() if name in stored}
+
+
 def _fill(
     module: nn.Module, tensors: dict[str, torch.Tensor], assign: bool = False
 ) -> None:
-    check_weights(parameters(module), tensors)
+    buffers = {name: each for name, each in _buffers(module).items() if name in tensors}
+    check_weights(parameters(module) | buffers, tensors)
     # Not strict: PyTorch would want a shared layer's weights under each of its names.
     module.load_state_dict(tensors, strict=False, assign=assign)

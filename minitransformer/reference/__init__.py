@@ -85,6 +85,7 @@ from minitransformer.reference.weights import (
     parameters,
     save,
     set_weights,
+    trainable,
 )
 
 __all__ = [
@@ -163,6 +164,7 @@ __all__ = [
     "stream",
     "to_patches",
     "trace",
+    "trainable",
     "translate",
     "translation_loss",
     "use_kernel",

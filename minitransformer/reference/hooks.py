@@ -1,5 +1,6 @@
 """Looking inside a model as it runs, and changing what it computes (chapter 19)."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 from minitransformer.reference.modules import named_members
 from minitransformer.validation.names import matching
 from minitransformer.validation.parts import is_ours
-from minitransformer.validation.patching import Patch
+from minitransformer.validation.patching import Hook, Patch, Watch
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,11 @@ def named_layers(model: object) -> dict[str, Any]:
 @contextmanager
 def record(model: object, names: list[str]) -> Iterator[list[Call]]:
     calls: list[Call] = []
-
-    def keep(*call: Any) -> None:
-        calls.append(Call(*call))
-
+    hook = Watch(model, lambda *call: calls.append(Call(*call)))
     with ExitStack() as undo:
+        undo.callback(hook.end, _remove)
         for place in _places(model, names).values():
-            undo.enter_context(_register(*place, "hooks", keep))
+            undo.enter_context(_register(*place, "hooks", hook))
         yield calls
 
 
@@ -59,6 +58,7 @@ def patch(
     with ExitStack() as undo:  # it also cleans up after an error
         for name in matching(layers, _patchable(model)):
             hook = undo.enter_context(Patch(model, name, change, at, cacheable))
+            undo.callback(hook.end, _remove)  # from any copy that is made meanwhile
             place = _places(model, [name])[name]
             if at == "input":
                 undo.enter_context(_register(*place, "pre_hooks", hook))
@@ -71,6 +71,12 @@ def _patchable(model: object) -> list[str]:
     """As in PyTorch, our activation functions and kernels are not layers."""
     layers = named_layers(model).items()
     return [n for n, each in layers if not (inspect.isroutine(each) and is_ours(each))]
+
+
+def bare_layers(model: object) -> dict[str, Any]:
+    """The model and its layers themselves, by name, without what wraps them for a hook."""
+    layers = {"": model} | named_layers(model)
+    return {n: e.layer if type(e) is _Hooked else e for n, e in layers.items()}
 
 
 def _places(model: object, names: list[str]) -> dict[str, tuple[Any, Any]]:
@@ -94,6 +100,15 @@ def _register(
             holder[key] = hooked.layer
 
 
+def _remove(model: object, hook: Hook) -> None:
+    for _, holder, key in named_members(model):
+        if type(hooked := holder[key]) is _Hooked:
+            for hooks in hooked.pre_hooks, hooked.hooks:
+                hooks[:] = [each for each in hooks if each is not hook]
+            if not hooked.pre_hooks and not hooked.hooks:
+                holder[key] = hooked.layer
+
+
 class _Hooked:
     """Passes for a layer in every way, and calls its hooks as an `nn.Module` does."""
 
@@ -113,11 +128,17 @@ class _Hooked:
                 output = changed
         return output
 
+    def __deepcopy__(self, copied: dict[int, Any]) -> "_Hooked":
+        result = _Hooked(copy.deepcopy(self.layer, copied))
+        result.pre_hooks.extend(copy.deepcopy(self.pre_hooks, copied))
+        result.hooks.extend(copy.deepcopy(self.hooks, copied))
+        return result
+
     def __getattribute__(self, name: str) -> Any:
         own = object.__getattribute__
         return (
             own(self, name)
-            if name in _Hooked.__slots__
+            if name in _Hooked.__slots__ or name == "__deepcopy__"
             else getattr(own(self, "layer"), name)
         )
 

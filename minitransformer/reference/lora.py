@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
+from minitransformer.reference.hooks import bare_layers
 from minitransformer.reference.linear import Linear
-from minitransformer.reference.modules import named_members
 from minitransformer.reference.weights import parameters
 from minitransformer.validation.adapters import layers_to_adapt
+from minitransformer.validation.training import check_not_quantised
 
 Module = TypeVar("Module")
 
@@ -45,25 +46,27 @@ def add_lora(
 ) -> Module:
     """A new model, with adapters on the linear layers whose names fit a pattern.
 
-    By default these are the queries and values. It shares the old model's weights, frozen.
+    By default these are the queries and values. All its other weights are frozen copies.
     """
-    parts = {name: holder[key] for name, holder, key in named_members(model)}
+    check_not_quantised(model, "add_lora")
+    parts = bare_layers(model)
     chosen = layers_to_adapt(parts, Linear, layers, rank, alpha, seed)
-    frozen = {id(weight): weight.view() for weight in parameters(model).values()}
-    for view in frozen.values():
-        view.flags.writeable = False
-    adapted, rng = copy.deepcopy(model, frozen), np.random.default_rng(seed)
-    places = {name: (holder, key) for name, holder, key in named_members(adapted)}
-    for holder, key in (places[name] for name in chosen):
-        holder[key] = LoRA(holder[key], rank, alpha, rng)
+    rng = np.random.default_rng(seed)
+    adapters = {n: LoRA(copy.deepcopy(parts[n]), rank, alpha, rng) for n in chosen}
+    adapted = copy.deepcopy(model, {id(parts[name]): adapters[name] for name in chosen})
+    for weight in parameters(adapted).values():
+        weight.flags.writeable = False
+    for layer in adapters.values():
+        layer.A.flags.writeable = layer.B.flags.writeable = True
     return adapted
 
 
 def merge_lora(model: Module) -> Module:
     """A new model of plain linear layers, with the same outputs and weights of its own."""
-    merged = copy.deepcopy(model)
-    for _, holder, key in named_members(merged):
-        if type(layer := holder[key]) is LoRA:
-            layer.base.weight[:] = layer.weight
-            holder[key] = layer.base
-    return merged
+    check_not_quantised(model, "merge_lora")
+    new = {}
+    for layer in bare_layers(model).values():
+        if type(layer) is LoRA:
+            new[id(layer)] = merged = copy.deepcopy(bare_layers(layer.base)[""])
+            merged.weight[:] = layer.weight
+    return copy.deepcopy(model, new)  # it takes those layers as already copied

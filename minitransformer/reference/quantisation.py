@@ -8,14 +8,15 @@ from jaxtyping import Float, Int8, Integer
 from numpy import ndarray as Array
 
 from minitransformer.reference.embeddings import Embedding
+from minitransformer.reference.hooks import bare_layers
 from minitransformer.reference.linear import Linear
 from minitransformer.reference.lm_head import LMHead
 from minitransformer.reference.lora import LoRA
-from minitransformer.reference.modules import named_members
 
 Module = TypeVar("Module")
 
 OUTLIER = 20  # standard deviations
+ROWS = 1024  # of a table at a time, so that no second table of floats is made
 
 
 def absmax_quantise(
@@ -64,8 +65,10 @@ class Int8Embedding:
 
     def __init__(self, weight: Array) -> None:
         self.mean, self.std = weight.mean(axis=0), weight.std(axis=0)
-        standard = (weight - self.mean) / np.where(self.std == 0, 1, self.std)
-        self.integers, self.scale = absmax_quantise(standard)
+        std = np.where(self.std == 0, 1, self.std)
+        blocks = np.split(weight, range(ROWS, len(weight), ROWS))
+        parts = [absmax_quantise((each - self.mean) / std) for each in blocks]
+        self.integers, self.scale = map(np.concatenate, zip(*parts, strict=True))
 
     def __call__(self, ids: Integer[Array, "*shape"]) -> Float[Array, "*shape width"]:
         return self.integers[ids] * self.scale[ids, None] * self.std + self.mean
@@ -91,21 +94,28 @@ class Int8LMHead:
 
 
 def quantise(model: Module) -> Module:
-    """A new model, whose linear layers, token embeddings and LM head are in int8.
+    """A new model, whose linear layers, token embeddings and LM head are in int8."""
+    parts = bare_layers(model)
+    new = {id(parts[name]): layer for name, layer in int8_layers(parts).items()}
+    return copy.deepcopy(model, new)  # it takes those layers as already copied
+
+
+def int8_layers(parts: dict[str, Any]) -> dict[str, Any]:
+    """The layers in int8 that take the places of these, by name.
 
     A router stays as it is: it is small, and rounding could change its choice.
     """
-    parts = {"": model} | {n: holder[key] for n, holder, key in named_members(model)}
-    new: dict[int, Any] = {}
+    new: dict[str, Any] = {}
     head = parts.get("readout")  # any other kind of head expects a table of floats
     tables = ("tokens", "readout.table") if head is None or type(head) is LMHead else ()
     for name, part in parts.items():
         if type(part) is Linear and not name.endswith("router.score"):
-            new[id(part)] = Int8Linear(part.weight, part.bias)
+            new[name] = Int8Linear(part.weight, part.bias)
         elif type(part) is LoRA:
-            new[id(part)] = Int8Linear(part.weight, part.base.bias)
+            new[name] = Int8Linear(part.weight, part.base.bias)
         elif type(part) is Embedding and name in tables:
-            new[id(part)] = Int8Embedding(part.weight)
-    if type(head) is LMHead and id(head.table or parts["tokens"]) in new:
-        new[id(head)] = Int8LMHead(new.get(id(head.table)))
-    return copy.deepcopy(model, new)  # it takes those parts as already copied
+            new[name] = Int8Embedding(part.weight)
+    table = "readout.table" if "readout.table" in parts else "tokens"
+    if type(head) is LMHead and table in new:
+        new["readout"] = Int8LMHead(new.get("readout.table"))
+    return new

@@ -17,6 +17,7 @@ from minitransformer.reference.families import AnyModel, build
 from minitransformer.reference.modules import named_members
 from minitransformer.validation.names import check_weights
 from minitransformer.validation.rebuilding import check_saveable
+from minitransformer.validation.training import check_not_quantised
 
 
 def get_weights(module: object) -> dict[str, Array]:
@@ -25,11 +26,14 @@ def get_weights(module: object) -> dict[str, Array]:
 
 
 def set_weights(module: object, weights: Mapping[str, Array]) -> None:
-    """Make the module use these very arrays, in their dtype."""
+    """Make the module use these very arrays, in their dtype. What is frozen stays so."""
     check_weights(parameters(module), weights)
     for name, holder, key in named_members(module):
-        if name in weights:
+        if name in weights and holder[key].flags.writeable:
             holder[key] = weights[name]
+        elif name in weights:
+            holder[key] = weights[name].view()
+            holder[key].flags.writeable = False
 
 
 def load(model: str | os.PathLike[str] = DEFAULT_MODEL) -> AnyModel:
@@ -55,3 +59,9 @@ def parameters(module: object) -> dict[str, Array]:
     """The weights themselves, by name: a change to one changes the module."""
     parts = {name: holder[key] for name, holder, key in named_members(module)}
     return {name: part for name, part in parts.items() if isinstance(part, Array)}
+
+
+def trainable(module: object) -> dict[str, Array]:
+    """The weights that are not frozen, by name. In NumPy, a frozen one is read-only."""
+    check_not_quantised(module, "Training")
+    return {name: w for name, w in parameters(module).items() if w.flags.writeable}

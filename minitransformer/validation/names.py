@@ -1,7 +1,7 @@
 """Checks on the names of layers and weights, in both twins."""
 
 import fnmatch
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from minitransformer.errors import InputError
@@ -13,6 +13,18 @@ def matching(pattern: str | list[str], names: Iterable[str]) -> list[str]:
     if found := [n for n in names if any(fnmatch.fnmatchcase(n, p) for p in patterns)]:
         return found
     raise InputError(f"No layer's name fits {pattern!r}; get_weights shows the names.")
+
+
+def checked_parts(
+    needed: Mapping[str, Any], parts: Iterable[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    """`check_weights`, for weights that come a part at a time. Each is emptied after use."""
+    rest = dict(needed)
+    for part in parts:
+        check_weights({name: rest.pop(name) for name in part if name in rest}, part)
+        yield part
+        part.clear()
+    check_weights(rest, {})
 
 
 def check_weights(needed: Mapping[str, Any], given: Mapping[str, Any]) -> None:

@@ -1,8 +1,9 @@
-"""What `patch` does around a user's function, in both twins."""
+"""The hooks of `watch` and `patch`, in both twins."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from numpy import ndarray as Array
 
@@ -10,14 +11,47 @@ from minitransformer.errors import InputError
 
 
 @dataclass(slots=True, eq=False)
-class Patch:
+class Hook:
+    """A hook of a model, and of each copy that is made of it, until its `with` ends."""
+
+    model: Any
+    copies: WeakValueDictionary[int, Any] = field(
+        default_factory=WeakValueDictionary, init=False
+    )
+    ended: bool = field(default=False, init=False)  # a copy of one layer may keep it
+
+    def __deepcopy__(self, copied: dict[int, Any]) -> Self:
+        for model in [self.model, *self.copies.values()]:
+            if id(model) in copied:
+                self.copies[id(copied[id(model)])] = copied[id(model)]
+        return self
+
+    def end(self, remove: Callable[[Any, "Hook"], None]) -> None:
+        """`remove` takes a hook off all the layers of a model."""
+        self.ended = True
+        for model in self.copies.values():
+            remove(model, self)
+
+
+@dataclass(slots=True, eq=False)
+class Watch(Hook):
+    """A hook that hands each call to a function, and changes nothing."""
+
+    keep: Callable[..., None]
+
+    def __call__(self, *call: Any) -> None:
+        if not self.ended:
+            self.keep(*call)
+
+
+@dataclass(slots=True, eq=False)
+class Patch(Hook):
     """A hook that gives `change` a copy of an activation, and checks the result.
 
     Inside `with`, it is listed among the model's parts. So generation, `save` and the
     backward pass by hand treat it as they treat any other part that a user wrote.
     """
 
-    model: Any
     name: str
     change: Callable[[Any], Any]
     at: str
@@ -35,11 +69,14 @@ class Patch:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.model.active_patches.remove(self)
-        if not self.model.active_patches:
-            del self.model.active_patches
+        for model in [self.model, *self.copies.values()]:
+            model.active_patches.remove(self)
+            if not model.active_patches:
+                del model.active_patches
 
     def __call__(self, layer: Any, inputs: tuple[Any, ...], output: Any = None) -> Any:
+        if self.ended:
+            return output if self.at == "output" else inputs
         if self.at == "output":
             return self._apply(output)
         if len(inputs) != 1:

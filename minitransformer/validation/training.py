@@ -5,6 +5,7 @@ from typing import Any
 from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.validation.inputs import check_rows, check_shape
+from minitransformer.validation.parts import kind, walk
 
 
 def check_predicts(config: Config) -> None:
@@ -15,6 +16,14 @@ def check_predicts(config: Config) -> None:
     ):
         raise InputError(
             "This needs a decoder with an LM head: it predicts the next token."
+        )
+
+
+def check_not_quantised(model: Any, job: str) -> None:
+    if any(kind(part).__name__.startswith("Int8") for _, part in walk(model)):
+        raise InputError(
+            f"{job} needs weights in floats, and this model is quantised to int8. Use "
+            "the model from before quantise, and quantise the result."
         )
 
 

@@ -70,6 +70,8 @@ def test_one_seed_gives_both_twins_the_same_adapters():
 def test_the_gradient_by_hand_equals_autograd(config):
     ours, theirs = (trained(t, base_model(t, config)) for t in (reference, pytorch))
     assert_close(ours(IDS).logits, theirs(IDS).logits)
+    for weight in reference.parameters(ours).values():
+        weight.flags.writeable = True
     expected = pytorch.gradients(theirs.requires_grad_(), IDS)
     found = reference.gradients(ours, IDS)
     assert found.keys() == expected.keys()
@@ -119,17 +121,34 @@ def test_the_cache_sees_the_adapters(twin, config):
 
 
 @both
-def test_the_base_weights_are_shared_and_not_copied(twin):
+def test_a_change_to_the_old_model_or_to_the_new_one_leaves_the_other(twin):
     base = base_model(twin)
-    shared = twin.add_lora(base).stack.blocks[0].mixer.query.base.weight
-    assert np.shares_memory(take(shared), take(base.stack.blocks[0].mixer.query.weight))
+    model, other = twin.add_lora(base), twin.add_lora(base)
+    before = take(base(IDS).logits)
+    twin.set_weights(other, {n: 0 * w for n, w in twin.get_weights(other).items()})
+    assert_close(base(IDS).logits, before)
+    for weight in twin.parameters(base).values():
+        take(weight)[:] = 0
+    assert_close(model(IDS).logits, before)
 
 
-def test_pytorch_gives_the_gradients_of_the_adapters_alone():
-    model = pytorch.add_lora(base_model(pytorch))
-    assert (
-        pytorch.gradients(model, [[1, 2, 3]]).keys() == adapters(pytorch, model).keys()
-    )
+@both
+def test_only_the_adapters_are_trainable_and_get_gradients(twin):
+    model = twin.add_lora(base_model(twin))
+    twin.set_weights(model, twin.get_weights(model))
+    gradients, weights = twin.gradients(model, IDS), twin.trainable(model)
+    assert gradients.keys() == weights.keys() == adapters(twin, model).keys()
+    before = float(take(twin.next_token_loss(model, IDS)))
+    twin.AdamW(weights, 0.001).step(gradients)
+    assert take(twin.next_token_loss(model, IDS)) < before
+
+
+@both
+def test_a_layer_that_is_used_twice_gives_the_same_logits_when_merged(twin):
+    base = base_model(twin)
+    base.stack.blocks[1].mlp.up = base.stack.blocks[0].mlp.up
+    model = trained(twin, base)
+    assert_close(twin.merge_lora(model)(IDS).logits, model(IDS).logits)
 
 
 def test_training_changes_the_adapters_alone():
@@ -215,7 +234,7 @@ def test_logits_and_gradients_equal_those_of_peft(twin, tmp_path):
     result = theirs(torch.tensor(IDS), labels=torch.tensor(IDS))
     result.loss.backward()
     assert_close(ours(IDS).logits, result.logits, 1e-4)
-    found = twin.gradients(ours.requires_grad_() if twin is pytorch else ours, IDS)
+    found = twin.gradients(ours, IDS)
     for name, weight in pairs.items():
         assert_close(found[name], weight.grad, 1e-4)
     merged = theirs.merge_and_unload().model.layers[1].mlp.down_proj.weight

@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import transformers
 from minitransformer import InputError, checkpoints, pytorch, reference, text
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.validation.patching import Patch
+from minitransformer.validation.rebuilding import first_difference
 from tests.checkpoints.folders import save_tiny
 from tests.downloads import fetch
 from tests.twins.common import (
@@ -185,6 +187,63 @@ def test_a_patched_model_is_not_saved_as_if_it_had_no_patch(twin, tmp_path):
     with twin.patch(model, MLP, halve), pytest.raises(InputError, match="Cannot save"):
         twin.save(model, tmp_path / "model")
     twin.save(model, tmp_path / "model")
+
+
+COPIES = {
+    "deepcopy": lambda twin, model: copy.deepcopy(model),
+    "quantise": lambda twin, model: twin.quantise(model),
+    "add_lora": lambda twin, model: randomized(twin, twin.add_lora(model, "*")),
+    "merge_lora": lambda twin, model: twin.merge_lora(model),
+    "twice": lambda twin, model: twin.merge_lora(twin.add_lora(model, "*")),
+}
+
+
+@both
+@pytest.mark.parametrize("job", COPIES)
+@pytest.mark.parametrize(
+    ("name", "at"), [(MLP, "output"), (HEADS, "input"), (HEADS, "output")]
+)
+def test_a_model_that_is_made_in_a_block_is_patched_until_it_ends(twin, job, name, at):
+    model = built(twin)
+    if job == "merge_lora":
+        model = randomized(twin, twin.add_lora(model, "*"))
+    outside = COPIES[job](twin, model)
+    with twin.patch(outside, name, halve, at=at):
+        expected = outside(IDS).logits
+    with twin.patch(model, name, halve, at=at):
+        inside = COPIES[job](twin, model)
+        assert_close(inside(IDS).logits, expected)
+    assert_close(inside(IDS).logits, outside(IDS).logits)
+    assert first_difference(inside, outside) is None
+    assert twin.CachedDecoder(inside, 4).caches
+
+
+@both
+def test_a_copy_is_watched_until_the_block_ends(twin):
+    model = built(twin)
+    with twin.watch(model, HEADS) as calls:
+        (small := twin.quantise(model))(IDS)
+    small(IDS)
+    assert len(calls) == 1
+    assert first_difference(small, twin.quantise(model)) is None
+
+
+@both
+def test_a_copy_of_one_layer_is_not_patched_after_the_block(twin):
+    model, x = built(twin), give(twin, np.ones((1, 2, 12)))
+    with twin.patch(model, f"{MLP}.up", halve):
+        mlp = copy.deepcopy(model.stack.blocks[1].mlp)
+    assert_close(mlp(x), model.stack.blocks[1].mlp(x))
+
+
+@both
+def test_a_decoder_from_before_the_block_follows_a_patch_that_mixes_tokens(twin):
+    model = built(twin)
+    decoder = twin.CachedDecoder(model, 5)
+    decoder(IDS[:, :3])
+    with twin.patch(model, MLP, lambda x: x.cumsum(1)):
+        assert_close(decoder(IDS[:, 3:4]), model(IDS).logits[:, 3:4])
+    assert_close(decoder(IDS[:, 4:]), model(IDS).logits[:, 4:])
 
 
 @both

@@ -1,4 +1,6 @@
+import weakref
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from minitransformer import checkpoints, pytorch, reference, text
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.config import ExpertsConfig, ReadoutConfig
 from minitransformer.errors import InputError
+from tests.checkpoints.folders import save_tiny
 from tests.downloads import fetch
 from tests.twins import common
 from tests.twins.common import assert_close, both, give, randomized, take
@@ -32,7 +35,9 @@ def model_of(twin, config=common.CAUSAL):
 
 def logits_of(model):
     config = model.config
-    inputs = [common.PIXELS] if config.image else [IDS] * (1 + config.encoder_depth)
+    inputs = (
+        [common.PIXELS] if config.image else [IDS] * (1 + bool(config.encoder_depth))
+    )
     return take(model(*inputs).logits)
 
 
@@ -140,6 +145,76 @@ def test_quantising_twice_changes_nothing_and_saving_is_refused(twin, tmp_path):
     assert np.array_equal(logits_of(twin.quantise(once)), logits_of(once))
     with pytest.raises(InputError, match="Int8"):
         twin.save(once, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("twin", "job"),
+    [
+        (pytorch, lambda model: pytorch.train(model, IDS.repeat(9), length=4)),
+        (pytorch, lambda model: pytorch.fit(model, lambda: model(IDS).logits.sum())),
+        (pytorch, lambda model: pytorch.gradients(model, IDS)),
+        (reference, lambda model: reference.gradients(model, IDS)),
+        *((t, job) for t in (reference, pytorch) for job in (t.add_lora, t.merge_lora)),
+    ],
+)
+def test_what_needs_floats_refuses_a_quantised_model(twin, job):
+    with pytest.raises(InputError, match="quantised to int8"):
+        job(twin.quantise(model_of(twin)))
+
+
+def load_int8(twin, folder):
+    return import_module(f"{twin.__name__}.int8_loading").load_int8(folder)
+
+
+@both
+@pytest.mark.parametrize(
+    "kind",
+    ["own", "GPT2LMHeadModel", "MixtralForCausalLM", "T5ForConditionalGeneration"],
+)
+def test_loading_in_int8_gives_what_quantise_gives(twin, kind, tmp_path):
+    if kind == "own":
+        twin.save(model_of(twin, UNTIED), tmp_path)
+    else:
+        save_tiny(tmp_path, kind)
+    found, expected = load_int8(twin, tmp_path), twin.quantise(twin.load(tmp_path))
+    assert twin.get_weights(found).keys() == twin.get_weights(expected).keys()
+    assert_close(logits_of(found), logits_of(expected), 1e-4)
+
+
+@both
+def test_loading_in_int8_never_holds_all_the_blocks_in_floats(
+    twin, tmp_path, monkeypatch
+):
+    twin.save(model_of(twin, replace(common.CAUSAL, depth=4)), tmp_path)
+    read, seen, most = checkpoints.tensors.Tensors.__getitem__, [], []
+
+    def read_and_count(tensors, name):
+        tensor = read(tensors, name)
+        if name.endswith("mlp.up.weight"):
+            seen.append(weakref.ref(tensor))
+            most.append(sum(each() is not None for each in seen))
+        return tensor
+
+    monkeypatch.setattr(checkpoints.tensors.Tensors, "__getitem__", read_and_count)
+    load_int8(twin, tmp_path)
+    assert len(most) == 4 and max(most) <= 2
+
+
+@both
+def test_loading_in_int8_refuses_a_checkpoint_that_lacks_a_block(twin, tmp_path):
+    model = model_of(twin)
+    weights = {n: w for n, w in twin.get_weights(model).items() if ".1." not in n}
+    checkpoints.own.write_checkpoint(tmp_path, model.config, weights)
+    with pytest.raises(InputError, match="missing, such as stack.blocks.1"):
+        load_int8(twin, tmp_path)
+
+
+@both
+def test_a_table_is_rounded_alike_in_blocks_of_any_size(twin, monkeypatch):
+    table = give(twin, np.random.default_rng(0).normal(size=(7, 4)))
+    whole = twin.quantisation.Int8Embedding(table).weight
+    monkeypatch.setattr(twin.quantisation, "ROWS", 3)
+    assert_close(twin.quantisation.Int8Embedding(table).weight, whole)
 
 
 def test_a_users_own_table_and_subclass_stay_as_they_are():

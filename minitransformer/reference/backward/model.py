@@ -38,9 +38,9 @@ from minitransformer.reference.regularisation import Dropout
 from minitransformer.reference.relative_positions import ALiBi
 from minitransformer.reference.rope import RoPE, rotate_halves, rotate_pairs
 from minitransformer.reference.stack import Stack
-from minitransformer.reference.weights import parameters
+from minitransformer.reference.weights import trainable
 from minitransformer.validation.parts import is_layer, kind, walk
-from minitransformer.validation.training import check_predicts
+from minitransformer.validation.training import check_not_quantised, check_predicts
 
 # These have no rule of their own: that of the layer around them covers them.
 COVERED = {
@@ -105,7 +105,7 @@ def gradients(
     documents: ArrayLike | None = None,
     balance: float = 0.0,
 ) -> dict[str, Array]:
-    """The gradient of next_token_loss for every weight, by name."""
+    """The gradient of next_token_loss for every weight that is not frozen, by name."""
     _check_rules(model)
     (ids, documents), grads = as_rows(ids, documents), Gradients()
     x, layout = model.embed(ids[:, :-1], documents=documents[:, :-1])
@@ -126,7 +126,7 @@ def gradients(
     embedding_backward(d_x * scale, model.tokens, ids[:, :-1], grads)
 
     members = {name: holder[key] for name, holder, key in named_members(model)}
-    places = {name: name.rpartition(".") for name in parameters(model)}
+    places = {name: name.rpartition(".") for name in trainable(model)}
     return {
         name: grads[members[layer], key] for name, (layer, _, key) in places.items()
     }
@@ -134,6 +134,7 @@ def gradients(
 
 def _check_rules(model: Decoder) -> None:
     check_predicts(model.config)
+    check_not_quantised(model, "A gradient")
     for _, part in walk(model):
         known = kind(part) in RULES or kind(part) in COVERED
         if is_layer(part) and not known or isinstance(part, Dropout) and part.active:
