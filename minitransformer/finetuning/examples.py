@@ -115,7 +115,7 @@ def _encode(
 def _turns(chat: Chat, form: Format) -> Iterator[Turn]:
     """The chat up to each reply, as far as the last one that is learned."""
     messages = chat.system + chat.messages
-    variables = {k: chat.others[k] for k in ("tools", "documents") if k in chat.others}
+    variables = {k: v for k, v in chat.others.items() if k in ("tools", "documents")}
     variables |= chat.others.get("chat_template_kwargs", {})
     last = max(n for n, each in enumerate(messages) if is_learned(each))
     for count, message in enumerate(messages[: last + 1], 1):

@@ -105,5 +105,9 @@ def _remove(model: nn.Module, hook: Hook) -> None:
 
 
 def _hooks(layer: nn.Module) -> list[tuple[str, int, Hook]]:
-    found = [(kind, *each) for kind in _KINDS for each in getattr(layer, kind).items()]
-    return [(kind, key, hook) for kind, key, hook in found if isinstance(hook, Hook)]
+    return [
+        (kind, key, hook)
+        for kind in _KINDS
+        for key, hook in getattr(layer, kind).items()
+        if isinstance(hook, Hook)
+    ]

@@ -69,7 +69,7 @@ def parameters(module: nn.Module) -> dict[str, torch.Tensor]:
 
 def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
     """The weights that are not frozen, by name. There must be one."""
-    if found := {name: w for name, w in module.named_parameters() if w.requires_grad}:
+    if found := {name: w for name, w in parameters(module).items() if w.requires_grad}:
         return found
     check_not_quantised(module, "Training")
     raise InputError("Every weight is frozen. Call model.requires_grad_() first.")
