@@ -180,7 +180,11 @@ def _apply_overrides(path: Path, rows: list[Row]) -> None:
     sheet = read_sheet(path, "student")
     with_reasons = "reason" in map(heading, sheet.header)
     for line in sheet.entries(OVERRIDES if with_reasons else OVERRIDES[:-1]):
-        who, task, score = line["student"], line["task"], line["score"]
+        who, task, score = (
+            line["student"],
+            " ".join(line["task"].split()),
+            line["score"],
+        )
         where = f"{path}, at {who!r} and {task!r}"
         found = [r for r in rows if is_called(who, r.record.student, r.record.id)]
         if len(found) != 1:
