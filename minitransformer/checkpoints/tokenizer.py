@@ -21,10 +21,11 @@ from minitransformer.checkpoints.hub import (
     Model,
     find_extra,
     find_file,
+    read_json,
 )
 from minitransformer.checkpoints.pieces import Pieces
 from minitransformer.errors import InputError
-from minitransformer.files import parse_json, read_bytes
+from minitransformer.files import read_bytes
 from minitransformer.text.bpe import BPE
 from minitransformer.text.labels import show_bytes
 
@@ -226,21 +227,20 @@ def as_tokenizer(tokenizer: AnyTokenizer) -> Tokenizer:
 def read_settings(model: Model) -> dict[str, Any]:
     """The chat template, and the names of the special tokens."""
 
-    def read(name: str, needed: bool) -> bytes:
+    def find(name: str, needed: bool) -> Path | None:
         try:
-            path = find_file(model, name) if needed else find_extra(model, name)
+            return find_file(model, name) if needed else find_extra(model, name)
         except MissingFile:
-            return b""
-        return read_bytes(path) if path else b""
+            return None
 
     def read_object(name: str, needed: bool) -> dict[str, Any]:
-        content = parse_json(read(name, needed))
-        return content if isinstance(content, dict) else {}
+        return read_json(model, name) if find(name, needed) else {}
 
     stored = read_object("tokenizer_config.json", needed=True)
     if "added_tokens_decoder" not in stored:  # where older versions kept the names
         stored |= read_object("special_tokens_map.json", needed=False)
-    if template := read("chat_template.jinja", needed="chat_template" not in stored):
+    path = find("chat_template.jinja", needed="chat_template" not in stored)
+    if path and (template := read_bytes(path)):
         stored["chat_template"] = template.decode(errors="replace")
     return {
         name: value

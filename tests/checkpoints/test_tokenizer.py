@@ -113,3 +113,10 @@ def test_a_whole_character_is_streamed_though_its_token_begins_another():
     tokenizer = as_tokenizer(bpe)
     ids = tokenizer.ids("の家")
     assert len(ids) == 5 and list(tokenizer.stream(ids[:3])) == ["の"]
+
+
+def test_damaged_settings_are_refused_and_not_taken_for_none(tmp_path):
+    byte_level().save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "tokenizer_config.json").write_bytes(b'{"chat_template": "{{ mes')
+    with pytest.raises(InputError, match="tokenizer_config.json as JSON"):
+        load_tokenizer(tmp_path)
