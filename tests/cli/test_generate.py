@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 import transformers
 
 from minitransformer import checkpoints, reference
@@ -11,7 +12,7 @@ from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.errors import InputError
 from minitransformer.training.characters import Corpus
 from tests.checkpoints.folders import save_tiny
-from tests.commands import output, refusal, run
+from tests.commands import output, refusal, refusal_here, run
 from tests.downloads import fetch
 from tests.twins.common import CAUSAL, randomized
 
@@ -122,8 +123,8 @@ def test_an_emoji_that_spans_tokens_is_streamed_once_and_whole():
     tokenizer = checkpoints.load_tokenizer(fetch(GPT2, ("tokenizer.json",)))
     ids = tokenizer.ids("Hi 🦊 ok")
     assert len(ids) > 4
-    assert list(tokenizer.stream(ids[1:], ids[:1])) == [" 🦊", " ok"]
-    assert list(tokenizer.stream(ids[:2])) == ["Hi"]
+    assert list(tokenizer.stream(ids[1:], ids[:1])) == [" ", "🦊", " ok"]
+    assert list(tokenizer.stream(ids[:2])) == ["Hi", " "]
 
 
 @pytest.mark.slow
@@ -158,3 +159,19 @@ def test_a_missing_or_failing_template_is_refused(tmp_path, template, cause):
         (tmp_path / "chat_template.jinja").write_bytes(template.encode())
     with pytest.raises(InputError, match=cause):
         checkpoints.chat_text(tmp_path, [])
+
+
+@pytest.mark.parametrize(
+    ("backend", "cause"), [("torch", "no cuda:99 device"), ("numpy", "needs PyTorch")]
+)
+def test_a_device_that_cannot_be_used_is_refused(folder, backend, cause):
+    options = "--model", folder, "--backend", backend, "--device", "cuda:99"
+    assert cause in refusal_here("generate", "cat", *options)
+
+
+def test_a_gpu_that_runs_out_of_memory_gets_one_line(folder, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    monkeypatch.setattr(torch.nn.Module, "to", full)
+    assert "--device cpu" in refusal_here("generate", "cat", "--model", folder)
