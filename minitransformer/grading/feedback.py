@@ -1,6 +1,7 @@
 """The verdict on one task, reached outside the process that ran the answer."""
 
 import ast
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -176,8 +177,7 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
             case, value = key.cases[index], outcomes[index].value
             theirs = call(wrong, case)
             both_raised = isinstance(value, Raised) and isinstance(theirs, Raised)
-            fits = both_raised or agrees(key, value, theirs, wrong, case)
-            if not fits and not _is_cut_from(key, value, theirs):
+            if not both_raised and not agrees(key, value, theirs, wrong, case):
                 return False
         return True
 
@@ -191,6 +191,7 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
     everything = list(range(len(outcomes)))
     usable = [i for i in everything if diagnoses.is_usable(outcomes[i].value)]
     message = name(everything) or (name(usable) if usable != everything else "")
+    message = message or _nearly_known(key, outcomes[0].value)
     unmended = task.unmended and explains(task.unmended, everything)
     if unmended and not _has_another_error(key, outcomes):
         still = "The bug is still there: the code fails as it did when handed out."
@@ -204,17 +205,17 @@ def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict
     return _named(message) if message else None
 
 
-def _is_cut_from(key: Key, value: Any, wrong: Any) -> bool:
-    """Say whether a prediction is this wrong value as an integer, far from the right one."""
-    three = [value, wrong, key.expected[0]]
-    if key.task.cases or not all(isinstance(each, int | float) for each in three):
-        return False
-    if (found := numbers(three)) is None:
-        return False
-    given, theirs, right = found.astype(float).tolist()
-    return bool(
-        given % 1 == 0 and abs(given - theirs) < min(1, abs(right - theirs) / 100)
-    )
+def _nearly_known(key: Key, value: Any) -> str:
+    """Name the known mistake from which a predicted number differs only in decimals."""
+    for words, wrong in () if key.task.cases else key.task.misconceptions.items():
+        found = numbers([value, call(wrong, {}), key.expected[0]])
+        if found is not None and found.ndim == 1:
+            given, theirs, right = found.astype(float).tolist()
+            if abs(given - theirs) < min(1, abs(right - theirs) / 100) and (
+                given.is_integer() or math.isclose(theirs, round(given, 2))
+            ):
+                return words
+    return ""
 
 
 def _has_another_error(key: Key, outcomes: list[Outcome]) -> bool:

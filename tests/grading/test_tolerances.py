@@ -115,7 +115,7 @@ def test_one_factor_in_several_single_numbers_is_named():
 @pytest.mark.parametrize(
     ("name", "given", "said"),
     [
-        ("cell_after_ten", 0, "keeps nine tenths"),
+        ("cell_after_ten", 8 * 0.1**10, "keeps nine tenths"),
         ("candidates_tried", 288, "450 steps"),
     ],
 )
