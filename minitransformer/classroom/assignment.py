@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from minitransformer.classroom import seeds
 from minitransformer.classroom.sections import definitions, read_exercises
 from minitransformer.classroom.vetting import check_own_task
 from minitransformer.config.checks import check_counts
@@ -33,7 +32,6 @@ class Assignment:
     own_inputs: bool = False
     # By chapter: the functions that its exercises give, and that are tasks of another.
     withheld: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    secret: int = 0  # added to a short seed
 
     @property
     def numbers(self) -> list[int]:
@@ -116,8 +114,6 @@ def read_assignment(path: Path) -> Assignment:
     assignment = Assignment(chapters, seed, digest, points, own, own_inputs)
     if not assignment.worth:
         raise InputError(f"{path} leaves no task with any points.")
-    if seeds.is_short(seed) and seeds.seed_file(path).exists():
-        assignment = replace(assignment, secret=seeds.kept_seed(path))
     return replace(assignment, withheld=_withheld(assignment))
 
 

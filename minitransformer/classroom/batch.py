@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from minitransformer import __version__
-from minitransformer.classroom import personal, records, seeds
+from minitransformer.classroom import personal, records
 from minitransformer.classroom.assignment import Assignment, Versions
 from minitransformer.classroom.choosing import Choice, choose_file, describe
 from minitransformer.classroom.records import Record
@@ -50,11 +50,7 @@ class Job:
             "assignment_sha256": self.assignment.file_hash,
             "cases_sha256": cases_digest(versions),
             "minitransformer": __version__,
-        } | ({"secret": self.secret} if self.secret else {})
-
-    @property
-    def secret(self) -> int:
-        return self.assignment.secret if seeds.is_short(self.seed) else 0
+        }
 
 
 def mark_class(students: list[Student], job: Job, out: Path) -> None:
@@ -173,7 +169,7 @@ def _run(
     }
     if not parts:
         return record
-    seed = personal.own_seed(job.secret, str(job.seed)) if job.secret else job.seed
+    seed = job.seed
     if job.assignment.own_inputs:
         seed = personal.own_seed(seed, record.who)
     marks = mark_submission(submission, list(parts.values()), runner, seed)

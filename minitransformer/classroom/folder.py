@@ -1,7 +1,6 @@
 """The folder of a class's marks: one set of rules for all."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -43,11 +42,6 @@ def plan(
         seed = Counter(rules["seed"] for _, rules in stored).most_common(1)[0][0]
     if seed is None:
         seed = seeds.kept_seed(file) if file else seeds.new_seed()
-    if seeds.is_short(seed):
-        used = [rules.get("secret", 0) for _, rules in stored if rules["seed"] == seed]
-        if not used:
-            used = [seeds.kept_seed(file) if file else seeds.new_seed()]
-        assignment = replace(assignment, secret=used[0])
     return Job(assignment, seed, versions.usual_versions(assignment.chapters, votes))
 
 

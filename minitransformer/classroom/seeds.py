@@ -1,8 +1,4 @@
-"""The secret seed.
-
-A short one could be found by trying each against a feedback page, so the inputs then
-come from it and a long secret together.
-"""
+"""The secret seed. A short one can be found by trying each against a feedback page."""
 
 import secrets
 from pathlib import Path
@@ -12,11 +8,6 @@ from minitransformer.files import read_text, write_atomically
 
 BITS = 128
 SHORT = 2**64
-
-
-def is_short(seed: int | None) -> bool:
-    """0 is the seed of the students' own check, and is no secret."""
-    return seed is not None and 0 < seed < SHORT
 
 
 def new_seed() -> int:
@@ -34,7 +25,7 @@ def kept_seed(assignment_file: Path) -> int:
         try:
             write_atomically(path, f"{new_seed()}\n".encode())
         except InputError as error:
-            raise InputError(f"{error} Copy {assignment_file} elsewhere.") from None
+            raise InputError(f"{error} Copy {assignment_file}, or set SEED.") from None
     digits = read_text(path).strip()
     if not digits.isdecimal() or len(digits) > 1000:
         raise InputError(f"{path} must hold the seed alone, as a whole number.")

@@ -1,6 +1,5 @@
 """`minitransformer assign`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,15 +19,13 @@ def assign(
     from minitransformer.classroom.assignment import read_assignment
     from minitransformer.classroom.gradescope import make_autograder
     from minitransformer.classroom.handout import make_handout
-    from minitransformer.classroom.seeds import is_short, seed_file
+    from minitransformer.classroom.seeds import SHORT, seed_file
 
     found = read_assignment(assignment)
     name, notebook = make_handout(found)
     for path in out / name, out / "autograder.zip":
         if path.exists():
             raise InputError(f"{path} exists, and would be lost; name another folder.")
-    if is_short(found.seed):  # the autograder needs the secret that is added to it
-        found = replace(found, seed=None)
     write_atomically(out / "autograder.zip", make_autograder(assignment, found))
     write_atomically(out / name, notebook)
     print(f"For the students: {out / name}")
@@ -43,3 +40,5 @@ def assign(
         )
     if found.seed is None:
         print(f"Keep {seed_file(assignment)} with your file, and as secret.")
+    elif 0 < found.seed < SHORT:
+        print("A student can work out so short a SEED; without it, you get a long one.")

@@ -78,13 +78,6 @@ def test_the_default_seed_is_long_new_for_each_folder_and_kept(
     assert 2**128 < first == late != other
 
 
-def test_a_short_seed_alone_does_not_give_the_inputs(marker, hand_in):
-    for name, out in ("a.py", "out"), ("b.py", "out"), ("a.py", "other"):
-        hand_in({name: SOFTMAX}, "--seed=5", out=out)
-    first, late, other = marker.seeds
-    assert 2**128 < first == late != other
-
-
 def test_due_is_refused_for_a_download_that_has_lost_its_times(marker, tmp_path):
     source = folder(tmp_path / "in", dict.fromkeys(["a.py", "b.py", "c.py"], SOFTMAX))
     options = "--out", tmp_path / "out", "--due", "2001-01-01 12:00"

@@ -1,11 +1,8 @@
 """`assign` and `grade` never replace a file that a person has written."""
 
-import zipfile
-
 import pytest
 
-from minitransformer.classroom.assignment import read_assignment
-from tests.classroom.classes import SOLVED, folder, record
+from tests.classroom.classes import SOLVED, folder
 from tests.commands import refusal_here
 from tests.grading.answers import SOFTMAX
 from tests.release.stored import command
@@ -19,16 +16,6 @@ def test_a_second_assignment_does_not_replace_the_first_ones_autograder(tmp_path
         "assign", tmp_path / "b.py", "--out", out
     )
     assert before == {path: path.read_bytes() for path in out.iterdir()}
-
-
-def test_both_graders_add_one_secret_to_a_short_seed(marker, hand_in, tmp_path):
-    file = folder(tmp_path, {"a.py": "CHAPTER, SEED = 2, 5"}) / "a.py"
-    command("assign", file, "--out", tmp_path / "week")
-    with zipfile.ZipFile(tmp_path / "week/autograder.zip") as archive:
-        archive.extractall(tmp_path / "gs", ["assignment.py", "assignment.py.seed"])
-    hand_in({"a.py": SOFTMAX}, "--assignment", file)
-    secret = record(tmp_path / "out", "a")["settings"]["secret"]
-    assert read_assignment(tmp_path / "gs/assignment.py").secret == secret > 2**128
 
 
 @pytest.mark.parametrize(
