@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from minitransformer.classroom.sections import exercises_file
+from minitransformer.grading.feedback.report import Mark
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.report import Mark
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.submission import read_submission
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 

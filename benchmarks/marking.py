@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 
 from minitransformer.grading.checking import chapter_of, mark_submission
-from minitransformer.grading.runner import Runner
-from minitransformer.grading.sandbox import NoSandbox
+from minitransformer.grading.running.runner import Runner
+from minitransformer.grading.running.sandbox import NoSandbox
 from minitransformer.grading.submission import read_submission
 from tools.build_exercises import SOLUTION
 

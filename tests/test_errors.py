@@ -18,7 +18,7 @@ from minitransformer.config import AttentionConfig, Config, MLPConfig
 from minitransformer.errors import InputError
 from minitransformer.finetuning.chats import read_chats
 from minitransformer.grading import submission
-from minitransformer.grading.report import Mark
+from minitransformer.grading.feedback.report import Mark
 from minitransformer.search.journal import Journal
 from minitransformer.training import folder as run_folder
 from minitransformer.training.characters import Corpus

@@ -19,8 +19,8 @@ from minitransformer.classroom.roster import Student
 from minitransformer.classroom.versions import cases_digest
 from minitransformer.classroom.written import find_answer
 from minitransformer.grading.checking import mark_submission
-from minitransformer.grading.report import Mark
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.feedback.report import Mark
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.submission import Submission
 
 MAX_WORKERS = 8  # each holds a PyTorch of its own

@@ -19,7 +19,7 @@ from minitransformer.classroom.sheets import (
 )
 from minitransformer.errors import InputError
 from minitransformer.files import write_atomically
-from minitransformer.grading.report import NOT_ATTEMPTED
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 
 OVERRIDES = ["student", "task", "score", "reason"]
 # Causes that no code can show.

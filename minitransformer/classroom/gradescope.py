@@ -16,8 +16,8 @@ from minitransformer.classroom.roster import Handed, Student
 from minitransformer.classroom.sections import exercises_file
 from minitransformer.classroom.seeds import kept_seed, seed_file
 from minitransformer.files import write_atomically
-from minitransformer.grading import limits
-from minitransformer.grading.runner import Runner, Unconfined
+from minitransformer.grading.running import limits
+from minitransformer.grading.running.runner import Runner, Unconfined
 
 FILE = Path("assignment.py")
 # A container has 768 MB unless the instructor raises it, and the grader takes 420 MB.
@@ -124,8 +124,6 @@ def _results(record: Record, assignment: Assignment) -> dict[str, object]:
     if any(mark.unmarked for mark in marks):
         found = FAILED
     output = f"{found} {record.note}".strip()
-    if any("MemoryError" in mark.feedback for mark in marks):
-        output += f" Here your code may use {MEMORY_BYTES // 10**6} MB of memory."
     if by_hand:
         output += f" Your instructor marks {', '.join(by_hand)}."
     results: dict[str, object] = {"output": output, "tests": tests}

@@ -17,10 +17,10 @@ from minitransformer.classroom.sections import (
     definitions,
     read_exercises,
 )
+from minitransformer.grading.feedback.oracles import make_cases
+from minitransformer.grading.feedback.report import worth
 from minitransformer.grading.listing import Listing
-from minitransformer.grading.oracles import make_cases
 from minitransformer.grading.private import PrivateTask, WrittenTask
-from minitransformer.grading.report import worth
 from minitransformer.grading.rules import rules
 from minitransformer.grading.task import Chapter, Task
 from minitransformer.grading.tasks import CHAPTERS, TASKS

@@ -12,7 +12,7 @@ from typing import Any
 from minitransformer.classroom.assignment import Versions
 from minitransformer.errors import InputError
 from minitransformer.files import parse_json, read_bytes, write_atomically
-from minitransformer.grading.report import NOT_ATTEMPTED, Mark
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED, Mark
 from minitransformer.grading.submission import ENDING
 from minitransformer.grading.tasks import TASKS
 

@@ -10,7 +10,7 @@ from minitransformer.classroom import personal
 from minitransformer.classroom.assignment import Assignment, title
 from minitransformer.classroom.grades import Row, task_names
 from minitransformer.classroom.outputs import Outputs
-from minitransformer.grading.report import NOT_ATTEMPTED
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 from minitransformer.text.labels import printable
 
 UNKNOWN, BY_HAND = "No cause was found.", "Below full marks, by your score."

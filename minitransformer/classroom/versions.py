@@ -10,9 +10,9 @@ from minitransformer.classroom.assignment import Versions
 from minitransformer.classroom.roster import Student, each_file
 from minitransformer.errors import InputError
 from minitransformer.grading.checking import chapter_of, check_version, guess_version
+from minitransformer.grading.feedback.oracles import make_cases
 from minitransformer.grading.listing import stamps
 from minitransformer.grading.marking import PRACTICE_SEED
-from minitransformer.grading.oracles import make_cases
 from minitransformer.grading.plain import pack
 from minitransformer.grading.submission import Submission, parse_submission
 from minitransformer.grading.task import Chapter

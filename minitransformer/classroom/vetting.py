@@ -6,7 +6,7 @@ from collections.abc import Collection
 from minitransformer.classroom.personal import as_marked
 from minitransformer.config.checks import check_counts
 from minitransformer.errors import InputError
-from minitransformer.grading.oracles import oracle_fault
+from minitransformer.grading.feedback.oracles import oracle_fault
 from minitransformer.grading.private import PrivateTask, WrittenTask
 
 TRIED_IDS = 10

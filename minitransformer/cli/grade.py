@@ -69,7 +69,7 @@ def grade(
     from minitransformer.classroom.gradebook import read_gradebook
     from minitransformer.classroom.inbox import open_inbox
     from minitransformer.classroom.roster import Naming, find_students
-    from minitransformer.grading.sandbox.readable import refuse_readable
+    from minitransformer.grading.running.sandbox.readable import refuse_readable
 
     refuse_readable(submissions, out, assignment, gradebook)
     if column and not gradebook:

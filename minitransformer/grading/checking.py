@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from minitransformer.errors import InputError
+from minitransformer.grading.feedback.report import Mark, Report
 from minitransformer.grading.listing import Listing, read_listing, stamps
 from minitransformer.grading.marking import PRACTICE_SEED, mark_tasks
 from minitransformer.grading.parsing import Piece
-from minitransformer.grading.report import Mark, Report
-from minitransformer.grading.runner import Runner
-from minitransformer.grading.sandbox import quick_sandbox
+from minitransformer.grading.running.runner import Runner
+from minitransformer.grading.running.sandbox import quick_sandbox
 from minitransformer.grading.session import cell_that_failed, find_saved
 from minitransformer.grading.submission import Submission, read_submission
 from minitransformer.grading.task import Chapter, Task

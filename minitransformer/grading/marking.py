@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
-from minitransformer.grading.execution import Execution
-from minitransformer.grading.feedback import Verdict, judge
-from minitransformer.grading.oracles import Key, OracleFault, make_key
+from minitransformer.grading.events import StandInRefused, TaskResult
+from minitransformer.grading.feedback.oracles import Key, OracleFault, make_key
+from minitransformer.grading.feedback.report import Mark
+from minitransformer.grading.feedback.verdicts import Verdict, judge
+from minitransformer.grading.jobs import Expected, TaskJob
 from minitransformer.grading.parsing import last_definitions, parse_cells
 from minitransformer.grading.plain import pack
-from minitransformer.grading.report import Mark
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.running.execution import Execution
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import TASKS
 
@@ -46,60 +48,55 @@ def _our_key(name: str, seed: int) -> Key:
 def _judge_all(keys: dict[int, Key], execution: Execution) -> dict[int, Verdict]:
     definitions = last_definitions(execution.pieces)
 
-    def attempt(indexes: list[int], **how: Any) -> dict[int, Verdict]:
-        results = execution.run({i: _job(keys[i]) for i in indexes}, **how)
-        return {i: judge(keys[i], results[i], definitions) for i in indexes}
-
-    def by_loan(indexes: list[int]) -> Iterator[tuple[list[int], dict[str, Any]]]:
-        for lent in {keys[index].task.builds_on for index in indexes}:
-            group = [i for i in indexes if keys[i].task.builds_on == lent]
-            yield group, {"lenient": True, "lent": lent}
+    def run_with_help(jobs: dict[int, TaskJob]) -> Iterator[tuple[int, TaskResult]]:
+        """Run the rest of broken cells too, and let oracles stand in for earlier tasks."""
+        for stand_ins in {keys[index].task.builds_on for index in jobs}:
+            group = {i: jobs[i] for i in jobs if keys[i].task.builds_on == stand_ins}
+            yield from execution.run(group, lenient=True, stand_ins=stand_ins).items()
 
     # First exactly as Jupyter would: whatever passes there, passes.
-    verdicts = attempt(list(keys))
-    # Then with help: right answers to the earlier tasks, and the rest of broken cells.
-    failed = [
-        index
+    results = execution.run({index: _job(key) for index, key in keys.items()})
+    verdicts = {i: judge(keys[i], results[i], definitions) for i in keys}
+
+    # Then with help, so that one mistake costs marks only once.
+    failed = {
+        index: _job(keys[index])
         for index, verdict in verdicts.items()
         if verdict.fault and (execution.had_errors or keys[index].task.builds_on)
-    ]
-    for group, how in by_loan(failed):
-        for index, helped in attempt(group, **how).items():
-            # Their earlier answers may take arguments that our right ones do not.
-            misfit = (
-                "unexpected keyword" in helped.fault or " given, at:" in helped.fault
-            )
-            if not helped.fault or not (verdicts[index].unmarked or misfit):
-                verdicts[index] = helped
+    }
+    for index, result in run_with_help(failed):
+        helped = judge(keys[index], result, definitions)
+        keeps_first = verdicts[index].unmarked or StandInRefused() in result.events
+        if not helped.fault or not keeps_first:
+            verdicts[index] = helped
+
     # Last, with the marks settled, look for the line where an unknown mistake lies.
-    unknown = [index for index, verdict in verdicts.items() if verdict.wants_repair]
-    for group, how in by_loan(unknown):
-        jobs = {i: _job(keys[i]) | _expected(keys[i], verdicts[i]) for i in group}
-        for index, events in execution.run(jobs, **how).items():
-            verdicts[index] = verdicts[index].with_repair(events)
+    unknown = {
+        index: replace(_job(keys[index]), expected=_expected(keys[index], verdict))
+        for index, verdict in verdicts.items()
+        if verdict.wants_repair
+    }
+    for index, result in run_with_help(unknown):
+        verdicts[index] = verdicts[index].with_repair(result)
     return verdicts
 
 
-def _job(key: Key) -> dict[str, Any]:
+def _job(key: Key) -> TaskJob:
     task = key.task
-    return {
-        "name": task.name,
-        "prediction": task.cases is None,
-        "forbidden": task.forbidden,
-        "tensors": task.torch,
-        "gradients": task.gradients,
-        "driver": task.driver is not None,
-        "cases": [[pack(each) for each in case.values()] for case in key.cases if case],
-    }
+    cases = [] if task.cases is None else key.cases
+    return TaskJob(
+        task.name,
+        cases=[[pack(each) for each in case.values()] for case in cases],
+        forbidden=tuple(task.forbidden),
+        torch=task.torch,
+        gradients=task.gradients,
+        has_driver=task.driver is not None,
+    )
 
 
-def _expected(key: Key, verdict: Verdict) -> dict[str, Any]:
-    return {
-        "expected": pack(key.expected),
-        "tolerance": key.task.tolerance,
-        "integers": key.task.integers,
-        "failing": verdict.failing,
-    }
+def _expected(key: Key, verdict: Verdict) -> Expected:
+    task = key.task
+    return Expected(pack(key.expected), task.tolerance, task.integers, verdict.failing)
 
 
 def _mark(task: Task, verdict: Verdict) -> Mark:

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from minitransformer.classroom import batch
-from minitransformer.grading.report import Mark
+from minitransformer.grading.feedback.report import Mark
 from tests.classroom.classes import grade, zipped
 
 

@@ -1,7 +1,7 @@
 import re
 
 from minitransformer.classroom import batch
-from minitransformer.grading.report import NOT_ATTEMPTED, Mark
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED, Mark
 from tests.classroom.classes import FIRST_VERSION, folder, page
 
 

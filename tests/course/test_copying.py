@@ -19,8 +19,8 @@ import pytest
 import torch
 
 from minitransformer import pytorch, reference
-from minitransformer.grading.comparing import same
-from minitransformer.grading.oracles import call, make_key
+from minitransformer.grading.feedback.comparing import same
+from minitransformer.grading.feedback.oracles import call, make_key
 from minitransformer.grading.tasks import CHAPTERS
 from tests.course.test_notebooks import LESSONS, code_cells
 

@@ -1,7 +1,7 @@
 import pytest
 
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.tasks import TASKS
 from tests.grading.sandboxes import nothing
 

@@ -2,7 +2,7 @@
 
 import os
 
-from minitransformer.grading.sandbox import NoSandbox, Sandbox
+from minitransformer.grading.running.sandbox import NoSandbox, Sandbox
 
 
 def nothing():
@@ -26,7 +26,7 @@ class FilesOnly(Open):
     """An old Landlock, whose seccomp filter has no effect."""
 
     def confine(self, scratch):
-        from minitransformer.grading.sandbox import landlock, seccomp
+        from minitransformer.grading.running.sandbox import landlock, seccomp
 
         seccomp.restrict = lambda **_: None
         return landlock.Landlock(1).confine(scratch)

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.feedback import ANSWERS, mark_answer, read_answers
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from minitransformer.grading import limits
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.runner import Runner
+from minitransformer.grading.running import limits
+from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import SOFTMAX, WINDOW, softmax_after
 
@@ -67,7 +67,7 @@ def test_a_disk_that_is_full_already_is_named(runner, monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", refuse)
+    monkeypatch.setattr(Path, "write_bytes", refuse)
     marks = mark_tasks(TWO, [SOFTMAX, WINDOW], runner)
     assert outcomes(marks) == ["unmarked"] * 2 and "No space left" in marks[0].feedback
 

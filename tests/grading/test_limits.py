@@ -3,8 +3,8 @@ import time
 import psutil
 import pytest
 
-from minitransformer.grading import limits
 from minitransformer.grading.marking import mark_tasks
+from minitransformer.grading.running import limits
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after
 
@@ -51,11 +51,20 @@ def test_a_hang_outside_any_function_is_placed_there(feedback, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "forged", ['{"score": 2}', '{"value": {"array": ["O", [1], [1]]}}', "[1]", "{"]
+    "forged",
+    [
+        '{"score": 2}',
+        '["Called", {"value": {"array": ["O", [1], [1]]}}]',
+        '["BrokeRule", {"reason": ""}]',
+        '["TaskBegan", {"index": []}]',
+        '["Finished", {}]',
+        "[1]",
+        "{",
+    ],
 )
 def test_forged_results_earn_nothing(feedback, forged):
     line = (
-        f"open('results.jsonl', 'a').write({forged!r} + '\\n'); import os; os._exit(0)"
+        f"open('events.jsonl', 'a').write({forged!r} + '\\n'); import os; os._exit(0)"
     )
     assert feedback("softmax", softmax_after(line)) != "Correct."
 

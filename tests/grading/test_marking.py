@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from minitransformer.grading.feedback.report import Mark, Report
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.report import Mark, Report
 from minitransformer.grading.task import Task
 from tests.grading.answers import ATTENTION, SOFTMAX, causal, softmax_after
 

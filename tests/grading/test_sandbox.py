@@ -19,10 +19,10 @@ import pytest
 
 from minitransformer.errors import InputError
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.runner import Runner, Unconfined
-from minitransformer.grading.sandbox import macos
-from minitransformer.grading.sandbox.readable import refuse_readable
-from minitransformer.grading.sandbox.refusals import STOPPED
+from minitransformer.grading.running.runner import Runner, Unconfined
+from minitransformer.grading.running.sandbox import macos
+from minitransformer.grading.running.sandbox.readable import refuse_readable
+from minitransformer.grading.running.sandbox.refusals import STOPPED
 from minitransformer.grading.tasks import TASKS
 from tests.commands import ROOT
 from tests.grading.answers import SOFTMAX, softmax_after
@@ -31,8 +31,8 @@ from tests.grading.sandboxes import FilesOnly, Open, Refused, nothing
 if sys.platform != "linux":
     pytest.skip("these are Linux's sandboxes", allow_module_level=True)
 
-from minitransformer.grading.sandbox.chroot import Chroot
-from minitransformer.grading.sandbox.landlock import Landlock
+from minitransformer.grading.running.sandbox.chroot import Chroot
+from minitransformer.grading.running.sandbox.landlock import Landlock
 
 ROUTES = {
     "this kernel": {},

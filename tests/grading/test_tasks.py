@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from minitransformer.grading.feedback import judge
-from minitransformer.grading.oracles import Raised, call, make_key
+from minitransformer.grading.feedback.oracles import Raised, call, make_key
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED
+from minitransformer.grading.feedback.verdicts import judge
 from minitransformer.grading.plain import pack
-from minitransformer.grading.report import NOT_ATTEMPTED
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 

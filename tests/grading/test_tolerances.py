@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from minitransformer.grading.comparing import largest, parts
-from minitransformer.grading.oracles import make_key
+from minitransformer.grading.feedback.comparing import largest, parts
+from minitransformer.grading.feedback.oracles import make_key
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import TASKS
 from tests.grading.test_tasks import verdict

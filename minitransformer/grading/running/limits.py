@@ -1,14 +1,21 @@
 """Watching an attempt's process from outside, and ending it when it passes a limit."""
 
 import contextlib
-import json
 import os
 import signal
 import sys
 import time
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import psutil
+
+from minitransformer.grading.events import (
+    Event,
+    Idle,
+    StatementBegan,
+    TaskBegan,
+    read_event,
+)
 
 CPU_SECONDS = 3  # for a task, or a statement outside functions
 WAITING_SECONDS = 10  # likewise. Waiting for a busy machine does not count
@@ -26,7 +33,7 @@ KILLED = (
     "Is the machine out of memory?"
 )
 
-Event = dict[str, Any]
+CANNOT_WRITE = 74  # the exit status of an attempt that cannot store its events
 
 
 class MachineFault(Exception):
@@ -52,20 +59,20 @@ class _Reader:
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.rest = file, b""
         self.events: list[Event] = []
-        self.step: object = None
+        self.step: Event | None = None  # the start of the present statement or task
 
     @property
     def is_idle(self) -> bool:
         """A worker that does not fork lives on, and says when it is ready for more."""
-        return self.events[-1:] == [{"idle": True}]
+        return self.events[-1:] == [Idle()]
 
     def read(self) -> None:
         new = self.file.read(MAX_RESULT_BYTES - self.file.tell())
         *lines, self.rest = (self.rest + new).split(b"\n")
-        for line in lines:
-            with contextlib.suppress(ValueError, TypeError, RecursionError):
-                self.events.append(dict(json.loads(line)))
-                self.step = self.events[-1].get("step", self.step)
+        for event in filter(None, map(read_event, lines)):
+            self.events.append(event)
+            if isinstance(event, StatementBegan | TaskBegan):
+                self.step = event
 
 
 def _wait(process: psutil.Process, reader: _Reader) -> str:
@@ -76,7 +83,7 @@ def _wait(process: psutil.Process, reader: _Reader) -> str:
         before, (seconds, memory) = seconds, _usage(process)
         if reader.step != step:
             step, step_began, waited = reader.step, seconds, 0.0
-            if isinstance(step, int) and not answering:  # the cells are behind us
+            if isinstance(step, TaskBegan) and not answering:  # the cells are behind us
                 answering, memory_before = True, memory
         if seconds == before and _is_asleep(process):
             waited += _TICK * _TICKS_PER_LOOK

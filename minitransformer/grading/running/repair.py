@@ -12,19 +12,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from minitransformer.grading import tensors
-from minitransformer.grading.edits import (
+from minitransformer.grading.events import Called, Repaired
+from minitransformer.grading.feedback.edits import (
     KINDS,
     TAKE_AXIS,
     block_edits,
     expression_edits,
 )
-from minitransformer.grading.feedback import earns_marks
-from minitransformer.grading.limits import Event
-from minitransformer.grading.notebook import Notebook
-from minitransformer.grading.oracles import Key, Raised, agrees
+from minitransformer.grading.feedback.oracles import Key, Raised, agrees
+from minitransformer.grading.feedback.verdicts import earns_marks
+from minitransformer.grading.jobs import Expected, TaskJob
 from minitransformer.grading.parsing import last_definitions, names_behind, parse_cells
 from minitransformer.grading.plain import pack, unpack
+from minitransformer.grading.running import tensors
+from minitransformer.grading.running.notebook import Notebook
 from minitransformer.grading.task import Task
 
 MAX_EDITS = 1500
@@ -46,39 +47,37 @@ class _Change:
 
 
 def find_repair(
-    task: dict[str, Any],
+    task: TaskJob,
+    expected: Expected,
     notebook: Notebook,
-    cells: list[str],
-    try_case: Callable[[dict[str, Any], Any, list[Any]], Event],
-) -> tuple[str, str] | None:
+    call: Callable[[TaskJob, Any, list[Any]], Called],
+) -> Repaired | None:
     """Return the kind of a change that earns full marks, and the student's line.
 
-    `try_case` calls an answer as it is called for marks, with every rule watched.
+    `call` calls an answer as it is called for marks, with every rule watched.
     """
-    key, first = _key(task), task["failing"]
+    key, first = _key(task, expected), expected.first_failure
     order = [first, *(index for index in range(len(key.cases)) if index != first)]
 
     def has_right_values() -> bool:
         for index in order:
-            arguments = [unpack(each) for each in task["cases"][index]]
-            result = tensors.prepare(task, notebook.names[task["name"]], arguments)()
+            arguments = [unpack(each) for each in task.cases[index]]
+            result = tensors.prepare(task, notebook.names[task.name], arguments)()
             value, right = unpack(pack(result)), key.expected[index]
             if not agrees(key, value, right, key.task.oracle, key.cases[index]):
                 return False
         return True
 
     def meets_every_rule() -> bool:
-        answer = notebook.names[task["name"]]
-        return earns_marks(key, [try_case(task, answer, c) for c in task["cases"]])
+        answer = notebook.names[task.name]
+        return earns_marks(key, [call(task, answer, c) for c in task.cases])
 
-    statements = _statements_behind(task["name"], cells, notebook)
+    statements = _statements_behind(task.name, notebook)
     if any(_TOUCHES_FILES.search(ast.unparse(each)) for each in statements):
         return None
     stopwatch, names = notebook.stopwatch, dict(notebook.names)
     with contextlib.suppress(BaseException), stopwatch.limit(_SECONDS_EACH):
-        if (
-            has_right_values()
-        ):  # the fault comes and goes, so any change may seem to help
+        if has_right_values():  # the fault comes and goes, so any change may help
             return None
     changes = [change for each in statements for change in _changes(each)]
     changes.sort(key=lambda change: _RANK[change.kind])
@@ -94,33 +93,31 @@ def find_repair(
                 works = is_right and meets_every_rule()
         notebook.names.update(names)
         if works:
-            return change.kind, ast.unparse(change.blamed).partition("\n")[0]
+            return Repaired(change.kind, ast.unparse(change.blamed).partition("\n")[0])
         if stopwatch.now() > deadline:
             break
     return None
 
 
-def _key(job: dict[str, Any]) -> Key:
+def _key(job: TaskJob, expected: Expected) -> Key:
     """Make the answer key again from the job. It holds the results, but no oracle."""
-    cases = [{str(i): unpack(x) for i, x in enumerate(case)} for case in job["cases"]]
+    cases = [{str(i): unpack(x) for i, x in enumerate(case)} for case in job.cases]
     task = Task(
-        name=job["name"],
+        name=job.name,
         points=1,
         cases=lambda rng: cases,
         oracle=lambda *arguments: Raised("There is no oracle here."),
-        torch=job["tensors"],
-        tolerance=job["tolerance"],
-        integers=job["integers"],
+        torch=job.torch,
+        tolerance=expected.tolerance,
+        integers=expected.integers,
     )
-    return Key(task, cases, unpack(job["expected"]))
+    return Key(task, cases, unpack(expected.results))
 
 
-def _statements_behind(
-    name: str, cells: list[str], notebook: Notebook
-) -> list[ast.stmt]:
+def _statements_behind(name: str, notebook: Notebook) -> list[ast.stmt]:
     """The answer's definition, and those of the helpers and constants that it names."""
-    defined = last_definitions(parse_cells(cells))
-    own = {key: each for key, each in defined.items() if key not in notebook.lent}
+    defined = last_definitions(parse_cells(notebook.job.cells))
+    own = {key: each for key, each in defined.items() if key not in notebook.stand_ins}
     found = (own[each] for each in names_behind(name, own))
     return [each for each in found if isinstance(each, ast.stmt)]
 

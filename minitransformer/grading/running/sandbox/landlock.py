@@ -10,8 +10,8 @@ from py_landlock import AccessFs
 from py_landlock.abi import MIN_SCOPE_ABI, get_supported_fs, get_supported_scope
 from py_landlock.prctl import set_no_new_privs
 
-from minitransformer.grading.sandbox import readable, seccomp
-from minitransformer.grading.sandbox.base import NoSandbox, Sandbox
+from minitransformer.grading.running.sandbox import readable, seccomp
+from minitransformer.grading.running.sandbox.base import NoSandbox, Sandbox
 
 _READ_FILE = AccessFs.READ_FILE | AccessFs.EXECUTE
 _WRITE_FILE = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE

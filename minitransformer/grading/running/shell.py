@@ -11,8 +11,7 @@ from IPython.core.profiledir import ProfileDir
 from traitlets.config import Config
 
 import minitransformer.grading
-from minitransformer.grading import checking
-from minitransformer.grading.report import Report
+from minitransformer.grading.feedback.report import Report
 
 
 class Shell(InteractiveShell):
@@ -45,7 +44,7 @@ def make_shell() -> Shell:
     # With these two it makes no folder of its own.
     shell = Shell.instance(config=settings, ipython_dir=".", profile_dir=ProfileDir())
     shell.input_transformers_cleanup.append(_tame_magics)
-    minitransformer.grading.check = checking.check = _no_check
+    minitransformer.grading.check = minitransformer.grading.checking.check = _no_check
     return shell
 
 

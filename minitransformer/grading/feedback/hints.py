@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.grading.comparing import numbers, wrong_entries
+from minitransformer.grading.feedback.comparing import numbers, wrong_entries
 
 _PRODUCT = "For a @ b, the last axis of a must match the last but one of b."
 _BROADCAST = "Shapes line up from the right, and two sizes must be equal, or one be 1."
@@ -55,15 +55,16 @@ HINTS = {
 
 
 def with_hint(error: str) -> str:
-    hint = next((hint for text, hint in HINTS.items() if text in error), None)
-    return f"{error}\n{hint}" if hint else error
+    return f"{error}\n{_hint(error)}".strip()
 
 
-def kind_of(error: str) -> str:
-    """The same words for all errors of one kind."""
-    hint = next((hint for text, hint in HINTS.items() if text in error), "")
-    name = re.match(r"(\w+)[:,.]", error)
-    return f"The code raises {name[1]}. {hint}".strip() if name else error
+def cause_of(kind: str, error: str) -> str:
+    """Return the same words for all errors of one class that get the same hint."""
+    return f"The code raises {kind}. {_hint(error)}".strip()
+
+
+def _hint(error: str) -> str:
+    return next((hint for text, hint in HINTS.items() if text in error), "")
 
 
 def context_of(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from minitransformer.grading.comparing import (
+from minitransformer.grading.feedback.comparing import (
     absolute_tolerance,
     largest,
     wrong_entries,

@@ -8,8 +8,8 @@ what is promised.
 import os
 import sys
 
-from minitransformer.grading.sandbox.base import NoSandbox, Sandbox
-from minitransformer.grading.sandbox.macos import Seatbelt
+from minitransformer.grading.running.sandbox.base import NoSandbox, Sandbox
+from minitransformer.grading.running.sandbox.macos import Seatbelt
 
 __all__ = ["NoSandbox", "Sandbox", "best_sandbox", "quick_sandbox"]
 
@@ -18,7 +18,7 @@ def quick_sandbox() -> Sandbox:
     """Return Landlock's sandbox, the only one that costs no time to set up."""
     if sys.platform != "linux":
         raise NoSandbox("this system has no sandbox")
-    from minitransformer.grading.sandbox.landlock import Landlock
+    from minitransformer.grading.running.sandbox.landlock import Landlock
 
     return Landlock.of_this_kernel()
 
@@ -32,6 +32,6 @@ def best_sandbox() -> Sandbox:
     except NoSandbox:
         if sys.platform != "linux" or os.geteuid() != 0:
             raise
-    from minitransformer.grading.sandbox.chroot import Chroot
+    from minitransformer.grading.running.sandbox.chroot import Chroot
 
     return Chroot.shared()

@@ -1,4 +1,4 @@
-"""The process that starts attempts: `python -m minitransformer.grading.worker`.
+"""The process that starts attempts. The runner starts it with `python -m`.
 
 Each line of its input names a job's folder. It answers with the id of the process that
 runs the job, and then with an exit status. On Linux it forks a child for each job, so
@@ -22,11 +22,13 @@ from typing import TextIO
 
 import psutil
 
-from minitransformer.grading import limits
-from minitransformer.grading.attempt import Attempt, prepare_process
-from minitransformer.grading.reuse import Baseline
-from minitransformer.grading.sandbox import Sandbox
-from minitransformer.grading.shell import make_shell
+from minitransformer.grading.events import Idle, NotConfined
+from minitransformer.grading.jobs import EVENTS_FILE
+from minitransformer.grading.running import limits
+from minitransformer.grading.running.attempt import Attempt, prepare_process
+from minitransformer.grading.running.reuse import Baseline
+from minitransformer.grading.running.sandbox import Sandbox
+from minitransformer.grading.running.shell import make_shell
 
 
 def serve(fork: bool, sandbox: Sandbox | None) -> None:
@@ -62,11 +64,11 @@ def serve(fork: bool, sandbox: Sandbox | None) -> None:
 
 def _run_alone(folder: Path, memory: int, sandbox: Sandbox | None) -> None:
     limits.cap_memory(memory)
-    with (folder / "results.jsonl").open("a", encoding="utf-8") as results:
+    with (folder / EVENTS_FILE).open("a", encoding="utf-8") as log:
         try:
             folder = sandbox.enter(folder) if sandbox else folder
         except Exception as error:  # whatever it is, the code must not run
-            print(json.dumps({"no_sandbox": str(error)}), file=results)
+            log.write(NotConfined(str(error)).to_line())
             return
     prepare_process()  # it starts a thread, and a sandbox holds only for later threads
     Attempt(folder, confined=bool(sandbox)).run()
@@ -109,8 +111,8 @@ def _serve_in_turn(requests: TextIO, replies: TextIO) -> None:
             return
         if sys.platform != "win32":
             signal.alarm(0)
-        attempt.report(idle=True)
-        attempt.results.close()
+        attempt.report(Idle())
+        attempt.log.close()
         print(0, file=replies)
 
 

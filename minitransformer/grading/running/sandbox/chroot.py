@@ -16,8 +16,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from minitransformer.grading.sandbox import readable, seccomp
-from minitransformer.grading.sandbox.base import NoSandbox, Sandbox
+from minitransformer.grading.running.sandbox import readable, seccomp
+from minitransformer.grading.running.sandbox.base import NoSandbox, Sandbox
 
 NOBODY = 65534
 # Nothing imports from these, unless they are on the path, which names them itself.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.grading.comparing import (
+from minitransformer.grading.feedback.comparing import (
     Place,
     absolute_tolerance,
     is_near,

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from minitransformer.grading.jobs import TaskJob
 from minitransformer.grading.tasks import TASKS
 
 _INDEXING = {"__getitem__", "__setitem__"}  # an index may stay on the CPU
@@ -83,17 +84,17 @@ def _to_tensors(value: Any, gradients: bool) -> Any:
     ).clone()
 
 
-def prepare(task: dict[str, Any], answer: Any, arguments: list[Any]) -> Any:
+def prepare(task: TaskJob, answer: Any, arguments: list[Any]) -> Any:
     """The call of the answer. In a PyTorch task, the arguments become tensors."""
-    if task["tensors"]:
-        arguments[:] = _to_tensors(arguments, task["gradients"])
-    if task["driver"] and (driver := TASKS[task["name"]].driver):
+    if task.torch:
+        arguments[:] = _to_tensors(arguments, task.gradients)
+    if task.has_driver and (driver := TASKS[task.name].driver):
         return functools.partial(driver, answer, *arguments)
     return functools.partial(answer, *arguments)
 
 
 def call(
-    task: dict[str, Any],
+    task: TaskJob,
     answer: Any,
     arguments: list[Any],
     on_builtin: Callable[[str], None],
@@ -104,12 +105,12 @@ def call(
         run = prepare(task, answer, arguments)
         with TensorWatch(on_builtin, on_nan) as watch:
             result = run()
-        return result, _flaw(task, result, arguments, watch) if task["tensors"] else ""
+        return result, _flaw(task, result, arguments, watch) if task.torch else ""
 
 
-def _flaw(task: dict[str, Any], result: Any, arguments: Any, watch: TensorWatch) -> str:
+def _flaw(task: TaskJob, result: Any, arguments: Any, watch: TensorWatch) -> str:
     outputs = list(_tensors(result))
-    if not outputs and not task["driver"]:
+    if not outputs and not task.has_driver:
         return f"This is a PyTorch task: return a tensor, not {type(result).__name__}."
     floats = [each for each in outputs if each.is_floating_point()]
     inputs = [each for each in _tensors(arguments) if each.requires_grad]

@@ -13,15 +13,27 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from minitransformer.errors import InputError
-from minitransformer.grading import limits
-from minitransformer.grading.limits import Event, MachineFault
-from minitransformer.grading.sandbox import NoSandbox, Sandbox, best_sandbox, probe
+from minitransformer.grading.events import (
+    Called,
+    DiskFull,
+    Event,
+    Finished,
+    NotConfined,
+)
+from minitransformer.grading.jobs import EVENTS_FILE, JOB_FILE, Job, TaskJob
+from minitransformer.grading.running import limits
+from minitransformer.grading.running.limits import MachineFault
+from minitransformer.grading.running.sandbox import (
+    NoSandbox,
+    Sandbox,
+    best_sandbox,
+    probe,
+)
 
 TRIES = 3  # of a process that dies, since something outside may have killed it
-CANNOT_WRITE = 74  # the exit status of an attempt that cannot store its results
 _KILLED = (-9, -15)  # SIGKILL and SIGTERM
 
 # Of the user's environment, confined code gets only what Python needs in order to start.
@@ -61,8 +73,10 @@ class Unconfined(InputError):
 
 
 @dataclass(frozen=True)
-class Run:
-    events: list[Event]  # what the attempt reported, in order
+class EventLog:
+    """What one attempt reported, and how it ended."""
+
+    events: list[Event]
     cut_short: str = ""  # why, if it did not reach its end
     killed: bool = False  # from outside, at the same step of every try
 
@@ -91,8 +105,8 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self._stop_worker()
 
-    def run(self, job: dict[str, Any]) -> Run:
-        """Raises MachineFault if the outcome says nothing about the student's code."""
+    def run(self, job: Job) -> EventLog:
+        """Run a job. Raise MachineFault if the outcome says nothing about the code."""
         if not self._sandbox and not self.why_unconfined:
             try:
                 self._sandbox = self._probed(self._find_sandbox())
@@ -104,33 +118,34 @@ class Runner:
         return self._run(job, self._sandbox)
 
     def _probed(self, sandbox: Sandbox) -> Sandbox:
-        task = {"index": 0, "name": "faults", "prediction": True, "cases": []}
-        job = {"tasks": [task], "lent": [], "skip": {}, "lenient": False, "seconds": 60}
+        """Return the sandbox if it holds, or else raise NoSandbox."""
         try:
             with probe.targets() as cell:
-                run = self._run(job | {"cells": [cell]}, sandbox)
+                job = Job([cell], {0: TaskJob("faults")}, 60, limits.MEMORY_BYTES)
+                log = self._run(job, sandbox)
         except OSError as error:
             raise MachineFault(
                 f"The sandbox's probe could not start: {error}."
             ) from None
-        for event in run.events:
+        for event in log.events:
             match event:
-                case {"value": {"list": []}}:
+                case Called({"list": []}):
                     return sandbox
-                case {"value": {"list": faults}}:
+                case Called({"list": faults}):
                     raise NoSandbox(f"a probe in the sandbox {' and '.join(faults)}")
         raise NoSandbox("a probe in the sandbox gave no result")
 
-    def _run(self, job: dict[str, Any], sandbox: Sandbox | None) -> Run:
+    def _run(self, job: Job, sandbox: Sandbox | None) -> EventLog:
         deaths = set()
         for _ in range(TRIES):
             events, limit, status = self._try(job, sandbox)
-            if events and (cause := events[0].get("no_sandbox")):
+            if events and isinstance(events[0], NotConfined):
+                cause = events[0].reason
                 if not self._sandbox:
                     raise NoSandbox(f"the sandbox could not be entered ({cause})")
                 raise MachineFault(f"The sandbox could not be entered: {cause}.")
-            if limit or {"step": "end"} in events[-2:]:
-                return Run(events, limit)
+            if limit or Finished() in events[-2:]:
+                return EventLog(events, limit)
             deaths.add((len(events), status))
         if not events:
             raise MachineFault(
@@ -140,13 +155,11 @@ class Runner:
         if len(deaths) > 1:
             raise MachineFault(limits.KILLED)
         if status == 0:
-            return Run(events, "Your code ended Python before it gave a result.")
+            return EventLog(events, "Your code ended Python before it gave a result.")
         crashed = f"Your code crashed Python (exit status {status})."
-        return Run(events, crashed, killed=status in _KILLED)
+        return EventLog(events, crashed, killed=status in _KILLED)
 
-    def _try(
-        self, job: dict[str, Any], sandbox: Sandbox | None
-    ) -> tuple[list[Event], str, int]:
+    def _try(self, job: Job, sandbox: Sandbox | None) -> tuple[list[Event], str, int]:
         """The events, the limit that was passed, and the exit status."""
         with contextlib.ExitStack() as stack:
             try:
@@ -154,22 +167,22 @@ class Runner:
                     dir=sandbox.scratch_parent if sandbox else None
                 )
                 stack.callback(_remove, folder)
-                Path(folder, "job.json").write_text(json.dumps(job), encoding="utf-8")
-                results = stack.enter_context(Path(folder, "results.jsonl").open("w+b"))
+                Path(folder, JOB_FILE).write_bytes(pickle.dumps(job))
+                results = stack.enter_context(Path(folder, EVENTS_FILE).open("w+b"))
             except OSError as error:
                 raise _full_disk(f" ({error.strerror})") from None
             try:
-                pid = self._start(folder, "\n".join(job["cells"]), sandbox)
+                pid = self._start(folder, job, sandbox)
                 events, limit = limits.watch(pid, results) if pid else ([], "")
                 status = self._exit_status()
             except BaseException:  # such as Ctrl-C; its reply would reach the next job
                 self._stop_worker()
                 raise
-        if status == CANNOT_WRITE or {"full_disk": True} in events:
+        if status == limits.CANNOT_WRITE or DiskFull() in events:
             raise _full_disk("")
         return events, limit, status
 
-    def _start(self, folder: str, code: str, sandbox: Sandbox | None) -> int | None:
+    def _start(self, folder: str, job: Job, sandbox: Sandbox | None) -> int | None:
         if self._worker and self._worker.poll() is not None:
             self._stop_worker()
         inherited = {
@@ -180,7 +193,7 @@ class Runner:
         try:
             self._worker = self._worker or subprocess.Popen(
                 # -P: a student's random.py in the current folder must not be imported.
-                [sys.executable, "-P", "-m", "minitransformer.grading.worker"]
+                [sys.executable, "-P", "-m", "minitransformer.grading.running.worker"]
                 + [pickle.dumps((self._fork, sandbox)).hex()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -191,8 +204,9 @@ class Runner:
         except OSError as error:
             raise MachineFault(f"The checker could not start: {error}.") from None
         assert self._worker.stdin
+        code = "\n".join(job.cells)
         slow = [name for words, name in _SLOW_IMPORTS.items() if re.search(words, code)]
-        request = json.dumps([folder, limits.MEMORY_BYTES, slow])
+        request = json.dumps([folder, job.memory, slow])
         with contextlib.suppress(OSError):  # it has just died
             print(request, file=self._worker.stdin, flush=True)
         return int(reply) if (reply := self._reply()) else None

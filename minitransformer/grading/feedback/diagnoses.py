@@ -13,9 +13,19 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from minitransformer.grading.comparing import numbers, parts, same, wrong_entries
-from minitransformer.grading.oracles import Key, Raised, call
-from minitransformer.grading.relations import FITTED_RULES, RULES, WEAK_RULES, Pair
+from minitransformer.grading.feedback.comparing import (
+    numbers,
+    parts,
+    same,
+    wrong_entries,
+)
+from minitransformer.grading.feedback.oracles import Key, Raised, call
+from minitransformer.grading.feedback.relations import (
+    FITTED_RULES,
+    RULES,
+    WEAK_RULES,
+    Pair,
+)
 from minitransformer.grading.task import Case
 
 _MAX_LINES = 50_000

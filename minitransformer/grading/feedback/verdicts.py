@@ -6,15 +6,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from minitransformer.grading import diagnoses, hints
-from minitransformer.grading.comparing import has_floats_for_integers, numbers, same
-from minitransformer.grading.edits import KINDS
-from minitransformer.grading.limits import Event
-from minitransformer.grading.oracles import Key, Raised, agrees, call
+from minitransformer.grading import events
+from minitransformer.grading.events import Called, Event, TaskResult
+from minitransformer.grading.feedback import diagnoses, hints
+from minitransformer.grading.feedback.comparing import (
+    has_floats_for_integers,
+    numbers,
+    same,
+)
+from minitransformer.grading.feedback.edits import KINDS
+from minitransformer.grading.feedback.oracles import Key, Raised, agrees, call
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED
+from minitransformer.grading.feedback.showing import fit
 from minitransformer.grading.parsing import Piece
 from minitransformer.grading.plain import unpack
-from minitransformer.grading.report import NOT_ATTEMPTED
-from minitransformer.grading.showing import fit
 from minitransformer.grading.task import Case
 
 Definitions = Mapping[str, ast.stmt | Piece]
@@ -32,14 +37,15 @@ class Verdict:
     shown: dict[str, Any] = field(default_factory=dict)  # values to print
     printed: str = ""
     wants_repair: bool = False
+    missing_name: str = ""  # which the answer uses, and no cell has defined
 
     def feedback(self) -> str:
         return fit(self.fault, self.shown, self.printed)
 
-    def with_repair(self, events: list[Event]) -> "Verdict":
-        for event in events:
+    def with_repair(self, result: TaskResult) -> "Verdict":
+        for event in result.events:
             match event:
-                case {"repair": [str(kind), str(line)]} if kind in KINDS:
+                case events.Repaired(kind, line) if kind in KINDS:
                     found = (
                         f"One small change makes every case pass. {KINDS[kind]}, "
                         f"at: {line[:120]}"
@@ -49,42 +55,33 @@ class Verdict:
         return self
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What one call gave."""
-
-    value: Any
-    arguments: list[Any] = field(default_factory=list)  # as they were after the call
-    context: str = ""  # of an error
-    flaw: str = ""
-    printed: str = ""
-    not_finite: str = ""  # where NaN or infinity first came from
-
-
-def judge(key: Key, events: list[Event], definitions: Definitions) -> Verdict:
-    said = {name: value for event in events for name, value in event.items()}
-    if "unmarked" in said:
-        return Verdict(said["unmarked"], unmarked=True)
+def judge(key: Key, result: TaskResult, definitions: Definitions) -> Verdict:
+    """Decide whether an answer is right, and if it is not, say why."""
+    if result.machine_fault:
+        return Verdict(result.machine_fault, unmarked=True)
     try:
-        outcomes = [_outcome(e) for e in events if e.keys() & {"value", "error"}]
+        outcomes = [_unpacked(e) for e in result.events if isinstance(e, Called)]
     except _UNREADABLE:
         return Verdict("The result of your code could not be read.")
-    ended = said.keys() & {"stopped", "stub"} or len(outcomes) != len(key.cases)
-    verdict = _unfinished(key, said, outcomes) if ended else _compare(key, outcomes)
+    verdict = _unfinished(key, result.events, len(outcomes)) or _compare(key, outcomes)
     if not verdict.fault:
         return verdict
-    # The first thing to mend is code that never ran.
-    broken = _syntax_error(key.task.name, verdict.fault, definitions)
-    if reason := broken or str(said.get("undefined", "")):
-        return Verdict(hints.with_hint(reason), hints.kind_of(reason))
+    # The first thing to correct is code that never ran.
+    for name in (key.task.name, verdict.missing_name):
+        if isinstance(piece := definitions.get(name), Piece):
+            cause = hints.cause_of("SyntaxError", piece.error)
+            return Verdict(hints.with_hint(piece.error), cause)
+    for event in result.events:
+        if isinstance(event, events.Undefined):
+            return Verdict(hints.with_hint(event.text), event.cause)
     if verdict.shown.get("yours", ...) is None and _never_returns(key, definitions):
         return _named("Your function has no return statement, so it gives None.")
     return verdict
 
 
-def earns_marks(key: Key, events: list[Event]) -> bool:
+def earns_marks(key: Key, calls: list[Called]) -> bool:
     """Say whether these results, one for each case, meet every rule of the task."""
-    rows = zip(key.cases, map(_outcome, events), key.expected, strict=True)
+    rows = zip(key.cases, map(_unpacked, calls), key.expected, strict=True)
     return all(
         agrees(key, got.value, right, key.task.oracle, case)
         and not any(_flaws(key, case, got, right))
@@ -96,22 +93,10 @@ def _named(fault: str) -> Verdict:
     return Verdict(fault, cause=fault)
 
 
-def _outcome(event: Event) -> Outcome:
-    names = "context", "flaw", "printed", "not_finite"
-    texts = {name: str(event.get(name, ""))[:600] for name in names}
-    if "error" in event:
-        return Outcome(Raised(str(event["error"]) or "An error."), [], **texts)
-    arguments = [unpack(each) for each in event.get("arguments", [])]
-    return Outcome(unpack(event["value"]), arguments, **texts)
-
-
-def _syntax_error(name: str, fault: str, definitions: Definitions) -> str:
-    """In the answer's last definition, or in that of a name which it misses."""
-    for defined, piece in definitions.items():
-        is_needed = defined == name or f"name '{defined}' is not defined" in fault
-        if is_needed and isinstance(piece, Piece):
-            return piece.error
-    return ""
+def _unpacked(called: Called) -> Called:
+    """Return the call with real values, and with Raised as the value of an error."""
+    value = Raised(called.error) if called.error else unpack(called.value)
+    return replace(called, value=value, arguments=[*map(unpack, called.arguments)])
 
 
 def _never_returns(key: Key, definitions: Definitions) -> bool:
@@ -121,25 +106,30 @@ def _never_returns(key: Key, definitions: Definitions) -> bool:
     )
 
 
-def _unfinished(key: Key, said: Event, outcomes: list[Outcome]) -> Verdict:
-    if "missing" in said:
-        return Verdict(
-            f"Nothing called {key.task.name} was found. Keep that name; in a notebook, "
-            "run its cell.",
-            NOT_ATTEMPTED,
-        )
-    if "stub" in said:
-        return Verdict(
-            "Not attempted yet: the code still raises NotImplementedError.",
-            NOT_ATTEMPTED,
-        )
-    reason = str(said.get("stopped") or "Your code was stopped.")[:600]
-    case = key.cases[min(len(outcomes), len(key.cases) - 1)]
-    shown = case if reason.startswith("Your code") else {}
-    return Verdict(reason, reason, case=case, shown=shown)
+def _unfinished(key: Key, log: list[Event], calls: int) -> Verdict | None:
+    """Return the verdict on an answer that did not give one result for each case."""
+    case = key.cases[min(calls, len(key.cases) - 1)]
+    for event in log:
+        match event:
+            case events.Missing():
+                return Verdict(
+                    f"Nothing called {key.task.name} was found. Keep that name; in a "
+                    "notebook, run its cell.",
+                    NOT_ATTEMPTED,
+                )
+            case events.Stub():
+                return Verdict(
+                    "Not attempted yet: the code still raises NotImplementedError.",
+                    NOT_ATTEMPTED,
+                )
+            case events.BrokeRule(reason) if reason:
+                return Verdict(reason, reason, case=case)
+            case events.Interrupted(reason) if reason:
+                return Verdict(reason, reason, case=case, shown=case)
+    return None if calls == len(key.cases) else _named("Your code was stopped.")
 
 
-def _compare(key: Key, outcomes: list[Outcome]) -> Verdict:
+def _compare(key: Key, outcomes: list[Called]) -> Verdict:
     task = key.task
     rows = list(zip(key.cases, outcomes, key.expected, strict=True))
     passed = [agrees(key, got.value, right, task.oracle, c) for c, got, right in rows]
@@ -154,7 +144,7 @@ def _compare(key: Key, outcomes: list[Outcome]) -> Verdict:
     return Verdict()
 
 
-def _flaws(key: Key, case: Case, outcome: Outcome, right: Any) -> Iterator[str]:
+def _flaws(key: Key, case: Case, outcome: Called, right: Any) -> Iterator[str]:
     """What is wrong with a call whose result has the right values."""
     for name, after in zip(case, outcome.arguments, strict=False):
         if not same(after, case[name], 0):
@@ -168,7 +158,7 @@ def _flaws(key: Key, case: Case, outcome: Outcome, right: Any) -> Iterator[str]:
         yield outcome.flaw
 
 
-def _recognise(key: Key, outcomes: list[Outcome], passed: list[bool]) -> Verdict | None:
+def _recognise(key: Key, outcomes: list[Called], passed: list[bool]) -> Verdict | None:
     """Name a known mistake, if it explains every case, or else every usable result."""
     task = key.task
 
@@ -218,7 +208,7 @@ def _nearly_known(key: Key, value: Any) -> str:
     return ""
 
 
-def _has_another_error(key: Key, outcomes: list[Outcome]) -> bool:
+def _has_another_error(key: Key, outcomes: list[Called]) -> bool:
     """Than the bug hunt had. PyTorch's errors cannot be compared with NumPy's."""
     assert key.task.unmended
     for case, outcome in zip(key.cases, outcomes, strict=True):
@@ -229,7 +219,7 @@ def _has_another_error(key: Key, outcomes: list[Outcome]) -> bool:
 
 
 def _explain(
-    key: Key, outcomes: list[Outcome], passed: list[bool], instead: str = ""
+    key: Key, outcomes: list[Called], passed: list[bool], instead: str = ""
 ) -> Verdict:
     """Say what the evidence shows about a mistake that is not on the task's list."""
     index = passed.index(False)
@@ -246,7 +236,13 @@ def _explain(
         error = outcome.value.error
         lines = [instead, hints.with_hint(error), outcome.context, when]
         fault = "\n".join(filter(None, lines))
-        return Verdict(fault, hints.kind_of(error), shown=case, wants_repair=True)
+        return Verdict(
+            fault,
+            outcome.cause,
+            shown=case,
+            wants_repair=True,
+            missing_name=outcome.missing_name,
+        )
     found = diagnoses.diagnose(key, values, passed, outcome.not_finite)
     shown = case | {"expected": found.expected, "yours": found.yours}
     fault = instead or "\n".join(filter(None, [found.words, when]))

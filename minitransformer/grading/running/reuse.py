@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import torch
 
-from minitransformer.grading.shell import make_shell
+from minitransformer.grading.running.shell import make_shell
 
 _MAX_GROWTH = 200_000_000  # bytes
 

@@ -10,16 +10,20 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from minitransformer.grading.stopwatch import Stopped
+from minitransformer.grading.running.stopwatch import Stopped
 from minitransformer.grading.tasks import TASKS
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 _LIBRARY = tuple(
     f"{_PACKAGE / part}{os.sep}"
     for part in ("reference", "pytorch", "generation", "text")
 )
 _TASKS = f"{_PACKAGE / 'grading' / 'tasks'}{os.sep}"
-_CALLER = str(_PACKAGE / "grading" / "tensors.py")  # which calls the answer itself
+_CALLER = str(Path(__file__).with_name("tensors.py"))  # which calls the answer itself
+
+
+class Forbidden(Stopped):
+    """The answer called something that it may not use."""
 
 
 class Guard:
@@ -42,20 +46,17 @@ class Guard:
             sys.setprofile(None)
             threading.setprofile(None)
             if self.complaint:
-                raise Stopped(self.complaint)
+                raise Forbidden(self.complaint)
 
-    def lend(self, oracle: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap an earlier task's oracle, which the answer is allowed to call."""
-
-        def lent(*args: Any, **kwargs: Any) -> Any:
-            watching = sys.getprofile()
-            sys.setprofile(None)
-            try:
-                return oracle(*args, **kwargs)
-            finally:
-                sys.setprofile(watching)
-
-        return lent
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Let a stand-in for an earlier answer run, though it is the library's code."""
+        watching = sys.getprofile()
+        sys.setprofile(None)
+        try:
+            yield
+        finally:
+            sys.setprofile(watching)
 
     def on_builtin(self, name: str) -> None:
         if name.partition(".")[0].strip("_").removeprefix("special_") in self.forbidden:

@@ -4,8 +4,8 @@ import ctypes
 import json
 from pathlib import Path
 
-from minitransformer.grading.sandbox import readable
-from minitransformer.grading.sandbox.base import Sandbox
+from minitransformer.grading.running.sandbox import readable
+from minitransformer.grading.running.sandbox.base import Sandbox
 
 # Nothing allows a socket or a new process, so neither is possible.
 _PROFILE = """
