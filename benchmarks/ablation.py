@@ -22,8 +22,8 @@ from minitransformer.pytorch.pretraining import (
     split_ids,
     validation_loss,
 )
-from minitransformer.training import defaults
-from minitransformer.training.characters import Corpus, read_characters
+from minitransformer.runs.training import defaults
+from minitransformer.runs.training.characters import Corpus, read_characters
 
 SEEDS = [1, 2, 3]
 

@@ -8,10 +8,10 @@ import torch
 
 from benchmarks.timing import added_memory
 from minitransformer import text
-from minitransformer.training import defaults
-from minitransformer.training.characters import read_characters
-from minitransformer.training.processes import Place
-from minitransformer.training.run import run
+from minitransformer.runs.training import defaults
+from minitransformer.runs.training.characters import read_characters
+from minitransformer.runs.training.processes import Place
+from minitransformer.runs.training.run import run
 
 STEPS = 100
 

@@ -19,10 +19,10 @@ from benchmarks.recording import recorder, trials
 from benchmarks.timing import race
 from minitransformer import pytorch
 from minitransformer.checkpoints.hub import REVISIONS, SMOLLM2
-from minitransformer.finetuning.defaults import LAYERS, Options
-from minitransformer.finetuning.examples import Example
-from minitransformer.finetuning.replies import reply_loss
 from minitransformer.pytorch.trainer import Trainer
+from minitransformer.runs.finetuning.defaults import LAYERS, Options
+from minitransformer.runs.finetuning.examples import Example
+from minitransformer.runs.finetuning.replies import reply_loss
 
 LESSON = Path(__file__).parent.parent / "notebooks" / "20_finetuning.ipynb"
 SEEDS = (0, 1, 2)

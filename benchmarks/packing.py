@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.timing import race
 from minitransformer import pytorch, text
 from minitransformer.pytorch.pretraining import new_decoder
-from minitransformer.training.defaults import make_config
+from minitransformer.runs.training.defaults import make_config
 
 LENGTH, ROWS = 256, 8
 

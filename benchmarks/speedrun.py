@@ -28,7 +28,7 @@ from minitransformer.pytorch.pretraining import (
     validation_loss,
 )
 from minitransformer.pytorch.trainer import Trainer, require_finite
-from minitransformer.training.characters import read_characters
+from minitransformer.runs.training.characters import read_characters
 
 NANOGPT = Recipe(
     steps=2000, batch=12, length=64, learning_rate=1e-3, warmup=100, decay=0.1, clip=1.0

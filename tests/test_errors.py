@@ -13,15 +13,15 @@ from safetensors.numpy import load_file, save_file
 
 from minitransformer import checkpoints, images, reference
 from minitransformer.checkpoints import bert, hub, tokenizer
-from minitransformer.classroom import assignment, course, records
 from minitransformer.config import AttentionConfig, Config, MLPConfig
 from minitransformer.errors import InputError
-from minitransformer.finetuning.chats import read_chats
 from minitransformer.grading import submission
 from minitransformer.grading.feedback.report import Mark
+from minitransformer.runs.finetuning.chats import read_chats
+from minitransformer.runs.training import folder as run_folder
+from minitransformer.runs.training.characters import Corpus
 from minitransformer.search.journal import Journal
-from minitransformer.training import folder as run_folder
-from minitransformer.training.characters import Corpus
+from minitransformer.teaching.classroom import assignment, course, records
 from tests.checkpoints.folders import save_tiny
 
 CORPUS = Corpus(np.zeros(3), ["a", "\ufffd"], "digest")

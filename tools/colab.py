@@ -16,8 +16,8 @@ from typing import Any
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
-from minitransformer.files import write_atomically
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER, KINDS = "colab", ("notebooks", "exercises")

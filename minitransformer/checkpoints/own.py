@@ -11,9 +11,9 @@ import safetensors.numpy
 
 from minitransformer.checkpoints.naming import Stored, Weights
 from minitransformer.checkpoints.settings import Settings
+from minitransformer.common.files import has_fields, write_atomically
 from minitransformer.config import Config
 from minitransformer.errors import InputError
-from minitransformer.files import has_fields, write_atomically
 
 MODEL_TYPE = "minitransformer"
 FORMAT_VERSION = 1

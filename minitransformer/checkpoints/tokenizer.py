@@ -24,8 +24,8 @@ from minitransformer.checkpoints.hub import (
     read_json,
 )
 from minitransformer.checkpoints.pieces import Pieces
+from minitransformer.common.files import read_bytes
 from minitransformer.errors import InputError
-from minitransformer.files import read_bytes
 from minitransformer.text.bpe import BPE
 from minitransformer.text.labels import show_bytes
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from minitransformer.checkpoints import llama_export, own
 from minitransformer.checkpoints.naming import Weights
 from minitransformer.checkpoints.tokenizer import AnyTokenizer, as_tokenizer
+from minitransformer.common.files import parse_json, read_bytes
 from minitransformer.config import Config
 from minitransformer.config.checks import require_choice
 from minitransformer.errors import InputError
-from minitransformer.files import parse_json, read_bytes
 
 SIGNATURE = {"saved_by": "minitransformer"}  # tells our Llama folders from others'
 TOKENIZER = ("tokenizer.json", "tokenizer_config.json")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
-from minitransformer.files import write_atomically
 
 
 def assign(
@@ -16,10 +16,10 @@ def assign(
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
 ) -> None:
     """Make the students' notebook for an assignment, and a Gradescope autograder."""
-    from minitransformer.classroom.assignment import read_assignment
-    from minitransformer.classroom.gradescope import make_autograder
-    from minitransformer.classroom.handout import make_handout
-    from minitransformer.classroom.seeds import SHORT, seed_file
+    from minitransformer.teaching.classroom.assignment import read_assignment
+    from minitransformer.teaching.classroom.gradescope import make_autograder
+    from minitransformer.teaching.classroom.handout import make_handout
+    from minitransformer.teaching.classroom.seeds import SHORT, seed_file
 
     found = read_assignment(assignment)
     name, notebook = make_handout(found)

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from minitransformer.common.files import FULL_DISK
 from minitransformer.errors import InputError
-from minitransformer.files import FULL_DISK
 from minitransformer.text.labels import printable
 
 

@@ -18,7 +18,7 @@ def download(
 
     from minitransformer.checkpoints.catalogue import DOWNLOADS, LAST_CHAPTER
     from minitransformer.checkpoints.hub import find_file
-    from minitransformer.slides.assets import PACKAGES
+    from minitransformer.teaching.slides.assets import PACKAGES
 
     if chapter is not None and not 0 <= chapter <= LAST_CHAPTER:
         raise InputError(f"There is no chapter {chapter}; the last is {LAST_CHAPTER}.")

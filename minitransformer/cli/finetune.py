@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from minitransformer.checkpoints.hub import SMOLLM2
-from minitransformer.finetuning.defaults import LEAST_STEPS, Options
+from minitransformer.runs.finetuning.defaults import LEAST_STEPS, Options
 from minitransformer.text.labels import printable
 
 
@@ -55,7 +55,7 @@ def finetune(
         seed=seed,
     )
     try:
-        from minitransformer.finetuning.run import run
+        from minitransformer.runs.finetuning.run import run
 
         result = run(chats, model, out, options, device, _tell)
     except KeyboardInterrupt:

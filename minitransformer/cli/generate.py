@@ -14,11 +14,11 @@ from minitransformer import checkpoints
 from minitransformer.checkpoints.chat import read_template
 from minitransformer.checkpoints.hub import SMOLLM2
 from minitransformer.checkpoints.reader import read_first_token
+from minitransformer.common.generation.long_text import generate_long
+from minitransformer.common.validation.generation import check_generation
 from minitransformer.config.sampling import Sampling
 from minitransformer.errors import InputError
-from minitransformer.generation.long_text import generate_long
 from minitransformer.text.labels import printable
-from minitransformer.validation.generation import check_generation
 
 
 class Backend(StrEnum):

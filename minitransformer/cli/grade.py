@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from minitransformer.common.files import locked
 from minitransformer.config.checks import check_counts
 from minitransformer.errors import InputError
-from minitransformer.files import locked
 from minitransformer.text.labels import printable
 
 
@@ -64,12 +64,12 @@ def grade(
     ] = False,
 ) -> None:
     """Mark a class: a table of grades, a page for each student, and a report."""
-    from minitransformer.classroom import folder, outputs, records, steps
-    from minitransformer.classroom.batch import mark_class
-    from minitransformer.classroom.gradebook import read_gradebook
-    from minitransformer.classroom.inbox import open_inbox
-    from minitransformer.classroom.roster import Naming, find_students
     from minitransformer.grading.running.sandbox.readable import refuse_readable
+    from minitransformer.teaching.classroom import outputs, planning, records, steps
+    from minitransformer.teaching.classroom.batch import mark_class
+    from minitransformer.teaching.classroom.gradebook import read_gradebook
+    from minitransformer.teaching.classroom.inbox import open_inbox
+    from minitransformer.teaching.classroom.roster import Naming, find_students
 
     refuse_readable(submissions, out, assignment, gradebook)
     if column and not gradebook:
@@ -87,9 +87,9 @@ def grade(
             naming, stored = Naming(plain, canvas, level), records.each_record(out)
             students = find_students(uploads, submissions, naming, stored)
             if due:
-                folder.check_times(students, due.timestamp())
+                planning.check_times(students, due.timestamp())
             job = replace(
-                folder.plan(out, students, given, assignment, seed),
+                planning.plan(out, students, given, assignment, seed),
                 due=due.timestamp() if due else None,
                 again=afresh or student is not None,
                 trusted=trust_submissions,
@@ -98,7 +98,7 @@ def grade(
             print(printable(steps.describe(students, known)))
             if student is not None:
                 students = [steps.pick_student(students, student)]
-            folder.check_rules(out, job, students, afresh)
+            planning.check_rules(out, job, students, afresh)
             try:
                 mark_class(students, job, out)
             except KeyboardInterrupt:

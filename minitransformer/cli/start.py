@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from minitransformer.classroom.course import START_PAGE, copy_course
+from minitransformer.teaching.classroom.course import START_PAGE, copy_course
 
 
 def start(
@@ -19,6 +19,6 @@ def start(
         print(change)
     print(f"The course is in {folder}. Begin with {START_PAGE}.", flush=True)
     if not copy_only:
-        from minitransformer.classroom.lab import launch
+        from minitransformer.teaching.classroom.lab import launch
 
         launch(folder)

@@ -31,13 +31,13 @@ def train(
     ] = False,
 ) -> None:
     """Train a small decoder on a text, holding out the last tenth."""
-    from minitransformer.training import defaults
-    from minitransformer.training.characters import read_characters
-    from minitransformer.training.folder import kept_tokenizer, stored_settings
-    from minitransformer.training.processes import locked_by_the_writer, take_part
-    from minitransformer.training.results import wrap_up
-    from minitransformer.training.run import run
-    from minitransformer.training.subwords import read_subwords
+    from minitransformer.runs.training import defaults
+    from minitransformer.runs.training.characters import read_characters
+    from minitransformer.runs.training.folder import kept_tokenizer, stored_settings
+    from minitransformer.runs.training.processes import locked_by_the_writer, take_part
+    from minitransformer.runs.training.results import wrap_up
+    from minitransformer.runs.training.run import run
+    from minitransformer.runs.training.subwords import read_subwords
 
     def given(**options: float | None) -> dict[str, Any]:
         return {name: value for name, value in options.items() if value is not None}

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from minitransformer.common.files import decode_text, parse_json, read_bytes
 from minitransformer.errors import InputError
-from minitransformer.files import decode_text, parse_json, read_bytes
 from minitransformer.grading.parsing import (
     Piece,
     is_stub,

@@ -6,8 +6,11 @@ import torch
 from jaxtyping import Bool, Float, Real
 from torch import Tensor
 
+from minitransformer.common.validation.attention import (
+    check_attention,
+    check_mask_and_bias,
+)
 from minitransformer.pytorch.precision import full_precision, safe_to_multiply
-from minitransformer.validation.attention import check_attention, check_mask_and_bias
 
 
 def softmax(

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from minitransformer.common.validation.attention import check_kernel, check_kernel_drops
+from minitransformer.common.validation.parts import has_kernel, is_ours
 from minitransformer.errors import InputError
 from minitransformer.pytorch import kernels
 from minitransformer.pytorch.attention import (
@@ -18,8 +20,6 @@ from minitransformer.pytorch.flash import best_flash
 from minitransformer.pytorch.layout import Mask
 from minitransformer.pytorch.regularisation import Dropout
 from minitransformer.pytorch.torch_kernels import PAIRS
-from minitransformer.validation.attention import check_kernel, check_kernel_drops
-from minitransformer.validation.parts import has_kernel, is_ours
 
 Kernel = Callable[[Tensor, Tensor, Tensor, Mask, Tensor | None], Tensor]
 

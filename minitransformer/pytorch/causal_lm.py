@@ -5,13 +5,13 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float, Integer
 from torch import Tensor
 
+from minitransformer.common.validation.training import check_predicts, check_targets
 from minitransformer.errors import InputError
 from minitransformer.pytorch.devices import send
 from minitransformer.pytorch.hooks import named_layers, record
 from minitransformer.pytorch.models import Decoder, TensorLike
 from minitransformer.pytorch.moe import Router, balance_loss
 from minitransformer.pytorch.precision import at_least_float32
-from minitransformer.validation.training import check_predicts, check_targets
 
 IGNORE = -100  # the target that F.cross_entropy leaves out of its mean
 

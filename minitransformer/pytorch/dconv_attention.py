@@ -6,13 +6,13 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from minitransformer.common.generation.states import DConvCache
+from minitransformer.common.validation.mixers import check_unbroken
 from minitransformer.config import AttentionConfig
-from minitransformer.generation.states import DConvCache
 from minitransformer.pytorch.convolution import Convolution, ConvState
 from minitransformer.pytorch.layout import Layout
 from minitransformer.pytorch.multi_head import MultiHeadAttention, split_heads
 from minitransformer.pytorch.positions import Positions
-from minitransformer.validation.mixers import check_unbroken
 
 
 class DConvAttention(MultiHeadAttention):

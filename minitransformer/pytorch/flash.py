@@ -9,6 +9,7 @@ from jaxtyping import Float, Real
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from minitransformer.common.validation.attention import check_flash
 from minitransformer.pytorch import kernels
 from minitransformer.pytorch.attention import share_kv_heads, sum_groups
 from minitransformer.pytorch.layout import Layout, Mask, unpadded_layout
@@ -18,7 +19,6 @@ from minitransformer.pytorch.precision import (
     safe_to_multiply,
 )
 from minitransformer.pytorch.tiles import Tile, tiles
-from minitransformer.validation.attention import check_flash
 
 TILE = 512
 _one_text = functools.lru_cache(8)(unpadded_layout)  # saves three launches on a GPU

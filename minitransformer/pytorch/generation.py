@@ -1,13 +1,13 @@
-"""Generation (chapter 13). Its loops hold no maths: see `minitransformer.generation`."""
+"""Generation (chapter 13). Its loops hold no maths: see `minitransformer.common.generation`."""
 
 from functools import cached_property
 from typing import Any
 
 import torch
 
-from minitransformer.generation import cached_decoder
-from minitransformer.generation.loop import Generation
-from minitransformer.generation.speculative import SpeculativeDecoding
+from minitransformer.common.generation import cached_decoder
+from minitransformer.common.generation.loop import Generation
+from minitransformer.common.generation.speculative import SpeculativeDecoding
 from minitransformer.pytorch import matvec
 from minitransformer.pytorch.regularisation import evaluating
 from minitransformer.pytorch.sampling import next_token_probabilities, sample, verify

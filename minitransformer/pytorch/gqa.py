@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from minitransformer.common.validation.generation import check_grouping
+from minitransformer.common.validation.rebuilding import first_difference
 from minitransformer.pytorch.families import AnyModel, build
 from minitransformer.pytorch.weights import parameters
-from minitransformer.validation.generation import check_grouping
-from minitransformer.validation.rebuilding import first_difference
 
 
 def pool_heads(weight: Tensor, kv_heads: int, head_size: int) -> Tensor:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from minitransformer.validation.names import matching
-from minitransformer.validation.patching import Hook, Patch, Watch
+from minitransformer.common.validation.names import matching
+from minitransformer.common.validation.patching import Hook, Patch, Watch
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -7,13 +7,13 @@ import torch
 
 from minitransformer.checkpoints.hub import Model
 from minitransformer.checkpoints.reader import read_in_parts
+from minitransformer.common.validation.names import checked_parts
 from minitransformer.pytorch.backends import use_kernel
 from minitransformer.pytorch.devices import pick_device
 from minitransformer.pytorch.families import AnyModel, build
 from minitransformer.pytorch.hooks import named_layers
 from minitransformer.pytorch.quantisation import int8_layers
 from minitransformer.pytorch.weights import parameters
-from minitransformer.validation.names import checked_parts
 
 
 def load_int8(model: Model, device: str | torch.device = "auto") -> AnyModel:

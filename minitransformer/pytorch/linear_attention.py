@@ -8,8 +8,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from minitransformer.common.generation.states import RecurrentState
+from minitransformer.common.validation.mixers import check_unbroken
 from minitransformer.config import LinearConfig
-from minitransformer.generation.states import RecurrentState
 from minitransformer.pytorch.attention import share_kv_heads
 from minitransformer.pytorch.convolution import Convolution, ConvState
 from minitransformer.pytorch.layout import Layout
@@ -23,7 +24,6 @@ from minitransformer.pytorch.scans import (
     linear_chunks,
     linear_steps,
 )
-from minitransformer.validation.mixers import check_unbroken
 
 Scan = Callable[..., tuple[Tensor, Tensor]]
 

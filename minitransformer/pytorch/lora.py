@@ -7,9 +7,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from minitransformer.common.validation.adapters import layers_to_adapt
+from minitransformer.common.validation.training import check_not_quantised
 from minitransformer.pytorch.hooks import bare_copy, copy_with, named_layers
-from minitransformer.validation.adapters import layers_to_adapt
-from minitransformer.validation.training import check_not_quantised
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -12,6 +12,14 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from minitransformer.common.validation.inputs import (
+    check_batches,
+    check_documents,
+    check_family,
+    check_segments,
+    check_shape,
+    check_tokens,
+)
 from minitransformer.config import Config
 from minitransformer.pytorch.cross_attention import CrossBlock, Source
 from minitransformer.pytorch.devices import send
@@ -24,14 +32,6 @@ from minitransformer.pytorch.layout import (
 )
 from minitransformer.pytorch.lm_head import make_lm_head
 from minitransformer.pytorch.stack import Stack
-from minitransformer.validation.inputs import (
-    check_batches,
-    check_documents,
-    check_family,
-    check_segments,
-    check_shape,
-    check_tokens,
-)
 
 TensorLike = Tensor | ArrayLike
 

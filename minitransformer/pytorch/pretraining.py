@@ -11,6 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from minitransformer.common.validation.training import check_training
 from minitransformer.config import Config
 from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
@@ -20,7 +21,6 @@ from minitransformer.pytorch.devices import pick_device, seeded, send
 from minitransformer.pytorch.models import Decoder
 from minitransformer.pytorch.regularisation import evaluating
 from minitransformer.pytorch.trainer import Trainer, require_finite
-from minitransformer.validation.training import check_training
 
 REPORTS = 10  # how often in a run the validation loss is measured
 

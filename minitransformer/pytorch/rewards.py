@@ -5,8 +5,12 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float, Shaped
 from torch import Tensor
 
+from minitransformer.common.validation.rewards import (
+    check_groups,
+    check_pairs,
+    check_replies,
+)
 from minitransformer.pytorch.precision import at_least_float32
-from minitransformer.validation.rewards import check_groups, check_pairs, check_replies
 
 
 def dpo_loss(

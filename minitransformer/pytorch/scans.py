@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from minitransformer.validation.mixers import check_recurrence
+from minitransformer.common.validation.mixers import check_recurrence
 
 Keys = Float[Tensor, "batch heads time key_dim"]
 Values = Float[Tensor, "batch heads time value_dim"]

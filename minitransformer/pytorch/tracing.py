@@ -7,11 +7,11 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from minitransformer.common.validation.parts import kernel_inputs
 from minitransformer.pytorch.attention import attention_weights, share_kv_heads
 from minitransformer.pytorch.backends import KERNELS
 from minitransformer.pytorch.hooks import watch
 from minitransformer.pytorch.regularisation import evaluating
-from minitransformer.validation.parts import kernel_inputs
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
+from minitransformer.common.progress import progress_bar
 from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
-from minitransformer.progress import progress_bar
 from minitransformer.pytorch.devices import seeded
 from minitransformer.pytorch.optimisers import AdamW, Muon, clip_gradients
 from minitransformer.pytorch.precision import training_dtype

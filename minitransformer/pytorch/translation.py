@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float, Integer
 from torch import Tensor
 
-from minitransformer.generation.translation import greedy_translation
+from minitransformer.common.generation.translation import greedy_translation
 from minitransformer.pytorch.lstm import RecurrentTranslator
 from minitransformer.pytorch.models import EncoderDecoder
 from minitransformer.pytorch.precision import at_least_float32

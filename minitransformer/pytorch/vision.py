@@ -5,12 +5,12 @@ import math
 import torch
 from torch import nn
 
+from minitransformer.common.validation.inputs import check_family, check_pixels
 from minitransformer.config import Config
 from minitransformer.pytorch.layout import make_layout
 from minitransformer.pytorch.models import Output, TensorLike
 from minitransformer.pytorch.patches import to_patches
 from minitransformer.pytorch.stack import Stack
-from minitransformer.validation.inputs import check_family, check_pixels
 
 
 class VisionTransformer(nn.Module):

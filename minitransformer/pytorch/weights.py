@@ -11,14 +11,14 @@ from torch import nn
 from minitransformer.checkpoints import DEFAULT_MODEL, read_checkpoint
 from minitransformer.checkpoints.tokenizer import AnyTokenizer
 from minitransformer.checkpoints.writer import write_model
+from minitransformer.common.validation.names import check_weights
+from minitransformer.common.validation.rebuilding import check_saveable
+from minitransformer.common.validation.training import check_not_quantised
 from minitransformer.errors import InputError
 from minitransformer.pytorch.backends import use_kernel
 from minitransformer.pytorch.devices import pick_device
 from minitransformer.pytorch.families import AnyModel, build
 from minitransformer.pytorch.precision import at_least_float32
-from minitransformer.validation.names import check_weights
-from minitransformer.validation.rebuilding import check_saveable
-from minitransformer.validation.training import check_not_quantised
 
 
 def get_weights(module: nn.Module) -> dict[str, Array]:

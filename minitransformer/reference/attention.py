@@ -6,8 +6,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Real
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.attention import (
+    check_attention,
+    check_mask_and_bias,
+)
 from minitransformer.reference.precision import safe_to_multiply
-from minitransformer.validation.attention import check_attention, check_mask_and_bias
 
 
 def softmax(

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.attention import check_kernel, check_kernel_drops
+from minitransformer.common.validation.parts import has_kernel
 from minitransformer.reference.attention import (
     attention_weights,
     share_kv_heads,
@@ -14,8 +16,6 @@ from minitransformer.reference.flash import flash_forward
 from minitransformer.reference.layout import Mask
 from minitransformer.reference.modules import named_members
 from minitransformer.reference.regularisation import Dropout
-from minitransformer.validation.attention import check_kernel, check_kernel_drops
-from minitransformer.validation.parts import has_kernel
 
 Kernel = Callable[[Array, Array, Array, Mask, Array | None], Array]
 

@@ -5,12 +5,12 @@ from jaxtyping import Bool, Integer
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
+from minitransformer.common.validation.training import check_predicts, check_targets
 from minitransformer.errors import InputError
 from minitransformer.reference.hooks import named_layers, record
 from minitransformer.reference.losses import cross_entropy
 from minitransformer.reference.models import Decoder
 from minitransformer.reference.moe import Router, balance_loss
-from minitransformer.validation.training import check_predicts, check_targets
 
 
 def as_rows(ids: ArrayLike, documents: ArrayLike | None) -> tuple[Array, Array]:

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
+from minitransformer.common.generation.states import DConvCache
+from minitransformer.common.validation.mixers import check_unbroken
 from minitransformer.config import AttentionConfig
-from minitransformer.generation.states import DConvCache
 from minitransformer.reference.convolution import Convolution, ConvState
 from minitransformer.reference.layout import Layout
 from minitransformer.reference.multi_head import MultiHeadAttention, split_heads
 from minitransformer.reference.positions import Positions
-from minitransformer.validation.mixers import check_unbroken
 
 
 class DConvAttention(MultiHeadAttention):

@@ -6,11 +6,11 @@ import numpy as np
 from jaxtyping import Float, Real
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.attention import check_flash
 from minitransformer.reference.attention import share_kv_heads, sum_groups
 from minitransformer.reference.layout import Layout, Mask, make_layout
 from minitransformer.reference.precision import at_least_float32, safe_to_multiply
 from minitransformer.reference.tiles import Tile, tiles
-from minitransformer.validation.attention import check_flash
 
 TILE = 512
 

@@ -1,12 +1,12 @@
-"""Generation (chapter 13). Its loops hold no maths: see `minitransformer.generation`."""
+"""Generation (chapter 13). Its loops hold no maths: see `minitransformer.common.generation`."""
 
 from contextlib import nullcontext
 
 import numpy as np
 
-from minitransformer.generation import cached_decoder
-from minitransformer.generation.loop import Generation
-from minitransformer.generation.speculative import SpeculativeDecoding
+from minitransformer.common.generation import cached_decoder
+from minitransformer.common.generation.loop import Generation
+from minitransformer.common.generation.speculative import SpeculativeDecoding
 from minitransformer.reference.sampling import next_token_probabilities, sample, verify
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.generation import check_grouping
+from minitransformer.common.validation.rebuilding import first_difference
 from minitransformer.reference.families import AnyModel, build
 from minitransformer.reference.weights import parameters, set_weights
-from minitransformer.validation.generation import check_grouping
-from minitransformer.validation.rebuilding import first_difference
 
 
 def pool_heads(weight: Array, kv_heads: int, head_size: int) -> Array:

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from minitransformer.common.validation.names import matching
+from minitransformer.common.validation.parts import is_ours
+from minitransformer.common.validation.patching import Hook, Patch, Watch
 from minitransformer.reference.modules import named_members
-from minitransformer.validation.names import matching
-from minitransformer.validation.parts import is_ours
-from minitransformer.validation.patching import Hook, Patch, Watch
 
 
 @dataclass(frozen=True)

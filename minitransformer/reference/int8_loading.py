@@ -4,12 +4,12 @@ from numpy import ndarray as Array
 
 from minitransformer.checkpoints.hub import Model
 from minitransformer.checkpoints.reader import read_in_parts
+from minitransformer.common.validation.names import checked_parts
 from minitransformer.reference.families import AnyModel, build
 from minitransformer.reference.hooks import named_layers
 from minitransformer.reference.modules import named_members
 from minitransformer.reference.quantisation import int8_layers
 from minitransformer.reference.weights import parameters
-from minitransformer.validation.names import checked_parts
 
 
 def load_int8(model: Model) -> AnyModel:

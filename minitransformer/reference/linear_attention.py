@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
+from minitransformer.common.generation.states import RecurrentState
+from minitransformer.common.validation.mixers import check_unbroken
 from minitransformer.config import LinearConfig
-from minitransformer.generation.states import RecurrentState
 from minitransformer.reference.attention import share_kv_heads
 from minitransformer.reference.convolution import Convolution, ConvState
 from minitransformer.reference.layout import Layout
@@ -24,7 +25,6 @@ from minitransformer.reference.scans import (
     linear_chunks,
     linear_steps,
 )
-from minitransformer.validation.mixers import check_unbroken
 
 Scan = Callable[..., tuple[Array, Array]]
 

@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.adapters import layers_to_adapt
+from minitransformer.common.validation.training import check_not_quantised
 from minitransformer.reference.hooks import bare_layers
 from minitransformer.reference.linear import Linear
 from minitransformer.reference.weights import parameters
-from minitransformer.validation.adapters import layers_to_adapt
-from minitransformer.validation.training import check_not_quantised
 
 Module = TypeVar("Module")
 

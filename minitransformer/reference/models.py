@@ -12,13 +12,7 @@ from jaxtyping import Float
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
-from minitransformer.config import Config
-from minitransformer.reference.cross_attention import CrossBlock, Source
-from minitransformer.reference.embeddings import Embedding
-from minitransformer.reference.layout import Layout, make_layout, packed_layout
-from minitransformer.reference.lm_head import make_lm_head
-from minitransformer.reference.stack import Stack
-from minitransformer.validation.inputs import (
+from minitransformer.common.validation.inputs import (
     check_batches,
     check_documents,
     check_family,
@@ -26,6 +20,12 @@ from minitransformer.validation.inputs import (
     check_shape,
     check_tokens,
 )
+from minitransformer.config import Config
+from minitransformer.reference.cross_attention import CrossBlock, Source
+from minitransformer.reference.embeddings import Embedding
+from minitransformer.reference.layout import Layout, make_layout, packed_layout
+from minitransformer.reference.lm_head import make_lm_head
+from minitransformer.reference.stack import Stack
 
 
 @dataclass(frozen=True)

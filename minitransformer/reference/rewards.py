@@ -4,8 +4,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.rewards import (
+    check_groups,
+    check_pairs,
+    check_replies,
+)
 from minitransformer.reference.precision import at_least_float32
-from minitransformer.validation.rewards import check_groups, check_pairs, check_replies
 
 
 def dpo_loss(

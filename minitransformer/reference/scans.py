@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
-from minitransformer.validation.mixers import check_recurrence
+from minitransformer.common.validation.mixers import check_recurrence
 
 Keys = Float[Array, "batch heads time key_dim"]
 Values = Float[Array, "batch heads time value_dim"]

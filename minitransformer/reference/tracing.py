@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.parts import kernel_inputs
 from minitransformer.reference.attention import attention_weights, share_kv_heads
 from minitransformer.reference.backends import KERNELS
 from minitransformer.reference.hooks import watch
-from minitransformer.validation.parts import kernel_inputs
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Integer
 from numpy import ndarray as Array
 
-from minitransformer.generation.translation import greedy_translation
+from minitransformer.common.generation.translation import greedy_translation
 from minitransformer.reference.losses import cross_entropy
 from minitransformer.reference.lstm import RecurrentTranslator
 from minitransformer.reference.models import EncoderDecoder

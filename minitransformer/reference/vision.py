@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minitransformer.common.validation.inputs import check_family, check_pixels
 from minitransformer.config import Config
 from minitransformer.reference.layout import make_layout
 from minitransformer.reference.linear import Linear
 from minitransformer.reference.models import Output
 from minitransformer.reference.patches import to_patches
 from minitransformer.reference.stack import Stack
-from minitransformer.validation.inputs import check_family, check_pixels
 
 
 class VisionTransformer:

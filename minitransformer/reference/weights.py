@@ -13,11 +13,11 @@ from numpy import ndarray as Array
 from minitransformer.checkpoints import DEFAULT_MODEL, read_checkpoint
 from minitransformer.checkpoints.tokenizer import AnyTokenizer
 from minitransformer.checkpoints.writer import write_model
+from minitransformer.common.validation.names import check_weights
+from minitransformer.common.validation.rebuilding import check_saveable
+from minitransformer.common.validation.training import check_not_quantised
 from minitransformer.reference.families import AnyModel, build
 from minitransformer.reference.modules import named_members
-from minitransformer.validation.names import check_weights
-from minitransformer.validation.rebuilding import check_saveable
-from minitransformer.validation.training import check_not_quantised
 
 
 def get_weights(module: object) -> dict[str, Array]:

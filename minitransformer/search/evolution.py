@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minitransformer.common.progress import progress_bar
 from minitransformer.config.checks import check_counts, require_choice
-from minitransformer.progress import progress_bar
 from minitransformer.search.building import Rejected, build
 from minitransformer.search.journal import open_journal
 from minitransformer.search.mutations import mutate

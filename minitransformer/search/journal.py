@@ -7,8 +7,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from minitransformer.common.files import (
+    LOCK,
+    locked,
+    parse_json,
+    read_bytes,
+    write_atomically,
+)
 from minitransformer.errors import InputError
-from minitransformer.files import LOCK, locked, parse_json, read_bytes, write_atomically
 
 FORMAT_VERSION = 1
 FIELDS = {"program", "parent", "losses", "spent", "rejected"}

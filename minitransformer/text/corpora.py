@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from minitransformer.files import read_text
+from minitransformer.common.files import read_text
 
 SENTENCE = "The server refused the request because it was overloaded."
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minitransformer.common.files import read_text
 from minitransformer.errors import InputError
-from minitransformer.files import read_text
 
 Pair = tuple[str, str]
 

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from minitransformer.classroom import batch
 from minitransformer.grading.feedback.report import Mark
+from minitransformer.teaching.classroom import batch
 from tests.classroom.classes import grade, zipped
 
 

@@ -6,10 +6,10 @@ import zipfile
 import nbformat
 import pytest
 
-from minitransformer.classroom.assignment import Assignment, read_assignment
-from minitransformer.classroom.handout import make_handout
 from minitransformer.errors import InputError
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom.assignment import Assignment, read_assignment
+from minitransformer.teaching.classroom.handout import make_handout
 from tests.classroom.classes import (
     FIRST_VERSION,
     PRIVATE,

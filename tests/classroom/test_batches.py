@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from minitransformer.classroom import steps
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom import steps
 from tests.classroom.classes import (
     SOFTMAX_POINTS,
     folder,

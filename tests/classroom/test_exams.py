@@ -11,11 +11,11 @@ import nbconvert
 import nbformat
 import pytest
 
-from minitransformer.classroom import personal
-from minitransformer.classroom.assignment import read_assignment
-from minitransformer.classroom.handout import make_handout
-from minitransformer.classroom.written import VOID, find_answer, label
 from minitransformer.grading.submission import parse_submission
+from minitransformer.teaching.classroom import personal
+from minitransformer.teaching.classroom.assignment import read_assignment
+from minitransformer.teaching.classroom.handout import make_handout
+from minitransformer.teaching.classroom.written import VOID, find_answer, label
 from tests.classroom.classes import (
     folder,
     page,

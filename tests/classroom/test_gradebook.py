@@ -1,7 +1,7 @@
 import pytest
 
-from minitransformer.classroom.gradebook import read_gradebook
 from minitransformer.errors import InputError
+from minitransformer.teaching.classroom.gradebook import read_gradebook
 from tests.classroom.classes import SOLVED, folder
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from minitransformer.classroom import batch
-from minitransformer.classroom.versions import versions_held
-from minitransformer.files import locked
+from minitransformer.common.files import locked
 from minitransformer.grading.checking import chapter_of
 from minitransformer.grading.submission import Submission
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom import batch
+from minitransformer.teaching.classroom.versions import versions_held
 from tests.classroom.classes import (
     BLANK,
     FIRST_VERSION,

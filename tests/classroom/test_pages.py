@@ -1,7 +1,7 @@
 import re
 
-from minitransformer.classroom import batch
 from minitransformer.grading.feedback.report import NOT_ATTEMPTED, Mark
+from minitransformer.teaching.classroom import batch
 from tests.classroom.classes import FIRST_VERSION, folder, page
 
 

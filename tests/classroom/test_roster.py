@@ -4,13 +4,13 @@ import zipfile
 
 import pytest
 
-from minitransformer.classroom import inbox
-from minitransformer.classroom.assignment import Assignment
-from minitransformer.classroom.choosing import choose_file, describe
-from minitransformer.classroom.roster import find_students
-from minitransformer.classroom.versions import commonest_chapter, survey
 from minitransformer.errors import InputError
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom import inbox
+from minitransformer.teaching.classroom.assignment import Assignment
+from minitransformer.teaching.classroom.choosing import choose_file, describe
+from minitransformer.teaching.classroom.roster import find_students
+from minitransformer.teaching.classroom.versions import commonest_chapter, survey
 from tests.classroom.classes import BLANK, SOLVED, folder, zipped
 
 

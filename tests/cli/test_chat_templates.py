@@ -11,10 +11,10 @@ import transformers
 from minitransformer import InputError, checkpoints, pytorch, text
 from minitransformer.checkpoints.tokenizer import Tokenizer
 from minitransformer.cli.generate import generate
-from minitransformer.files import locked
-from minitransformer.finetuning import run as running
-from minitransformer.finetuning.chats import read_chats
-from minitransformer.finetuning.examples import encode_chats
+from minitransformer.common.files import locked
+from minitransformer.runs.finetuning import run as running
+from minitransformer.runs.finetuning.chats import read_chats
+from minitransformer.runs.finetuning.examples import encode_chats
 from tests.cli.test_finetune import BYTES, CHATML, finetune, format_of, line, write
 
 OPENING = "{% if add_generation_prompt %}<assistant>{% endif %}"

@@ -5,11 +5,11 @@ import nbformat
 import pytest
 from nbformat import v4
 
-from minitransformer.classroom.assignment import read_assignment
-from minitransformer.classroom.handout import make_handout
 from minitransformer.grading.listing import read_listing
 from minitransformer.grading.submission import parse_submission
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom.assignment import read_assignment
+from minitransformer.teaching.classroom.handout import make_handout
 from tests.commands import ROOT, output, refusal
 from tests.grading.answers import SOFTMAX
 

@@ -14,13 +14,13 @@ import tokenizers
 from minitransformer import InputError, checkpoints, pytorch, reference, text
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.checkpoints.tokenizer import Tokenizer
-from minitransformer.finetuning import run as running
-from minitransformer.finetuning.chats import Chat, read_chats, split_chats
-from minitransformer.finetuning.defaults import Options
-from minitransformer.finetuning.examples import Example, encode_chat
-from minitransformer.finetuning.replies import epochs, validation_loss
-from minitransformer.finetuning.template import choose_format
-from minitransformer.training.characters import Corpus
+from minitransformer.runs.finetuning import run as running
+from minitransformer.runs.finetuning.chats import Chat, read_chats, split_chats
+from minitransformer.runs.finetuning.defaults import Options
+from minitransformer.runs.finetuning.examples import Example, encode_chat
+from minitransformer.runs.finetuning.replies import epochs, validation_loss
+from minitransformer.runs.finetuning.template import choose_format
+from minitransformer.runs.training.characters import Corpus
 from tests.commands import output, refusal
 from tests.downloads import fetch
 from tests.twins.common import CAUSAL, HYBRID, SMALL, randomized

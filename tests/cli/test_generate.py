@@ -10,7 +10,7 @@ from minitransformer import checkpoints, reference
 from minitransformer.checkpoints import own
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.errors import InputError
-from minitransformer.training.characters import Corpus
+from minitransformer.runs.training.characters import Corpus
 from tests.checkpoints.folders import save_tiny
 from tests.commands import output, refusal, refusal_here, run
 from tests.downloads import fetch

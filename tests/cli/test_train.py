@@ -12,14 +12,14 @@ from hypothesis import given
 
 from minitransformer import checkpoints, pytorch, reference, text
 from minitransformer.checkpoints import own
+from minitransformer.common.files import locked
 from minitransformer.errors import InputError
-from minitransformer.files import locked
 from minitransformer.pytorch.pretraining import new_decoder, validation_loss
 from minitransformer.pytorch.trainer import Trainer
-from minitransformer.training import characters, defaults
-from minitransformer.training.folder import stored_settings
-from minitransformer.training.processes import Place
-from minitransformer.training.run import run
+from minitransformer.runs.training import characters, defaults
+from minitransformer.runs.training.folder import stored_settings
+from minitransformer.runs.training.processes import Place
+from minitransformer.runs.training.run import run
 from tests.commands import output, refusal, refusal_here
 from tests.release import RELEASES
 from tests.twins.common import CAUSAL, assert_close

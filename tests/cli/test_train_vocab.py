@@ -8,9 +8,9 @@ import pytest
 from minitransformer import InputError, checkpoints, pytorch, text
 from minitransformer.checkpoints.gpt2_merges import to_bytes
 from minitransformer.pytorch.pretraining import validation_loss
-from minitransformer.training import defaults, folder, subwords
-from minitransformer.training.processes import Place
-from minitransformer.training.run import run
+from minitransformer.runs.training import defaults, folder, subwords
+from minitransformer.runs.training.processes import Place
+from minitransformer.runs.training.run import run
 from tests.commands import output, refusal
 
 TRAINING = ("Café 🔥. " + text.read_corpus()[20_000:])[:9000]

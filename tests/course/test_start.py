@@ -5,9 +5,9 @@ import shutil
 import nbformat
 import pytest
 
-from minitransformer.classroom.course import RECORD, copy_course
 from minitransformer.errors import InputError
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom.course import RECORD, copy_course
 from tests.commands import ROOT, output, refusal
 from tests.grading.answers import SOFTMAX
 

@@ -3,10 +3,10 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from minitransformer.classroom.assignment import read_assignment
-from minitransformer.classroom.handout import make_handout
 from minitransformer.errors import InputError
 from minitransformer.grading import check
+from minitransformer.teaching.classroom.assignment import read_assignment
+from minitransformer.teaching.classroom.handout import make_handout
 from tests.commands import ROOT
 from tests.grading.answers import SOFTMAX
 

@@ -2,8 +2,8 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from minitransformer.classroom.personal import typed_id
 from minitransformer.grading.parsing import parse_cells
+from minitransformer.teaching.classroom.personal import typed_id
 
 
 def test_files_can_be_parsed_in_several_threads():

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from minitransformer import __version__
-from minitransformer.classroom.course import copy_course
+from minitransformer.teaching.classroom.course import copy_course
 from tests.classroom.classes import BLANK, folder, table
 from tests.release import RELEASES, each_release
 from tests.release.stored import INERT, command, copy_out, read, scores

@@ -1,7 +1,7 @@
 import pytest
 
 from minitransformer.errors import InputError
-from minitransformer.slides.assets import PACKAGES
+from minitransformer.teaching.slides.assets import PACKAGES
 
 
 @pytest.fixture(scope="session")

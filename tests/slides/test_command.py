@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from minitransformer.errors import InputError
-from minitransformer.slides.deck import find_lesson, write_deck
+from minitransformer.teaching.slides.deck import find_lesson, write_deck
 from tests.commands import output, refusal, run
 
 

@@ -1,7 +1,7 @@
 """What a browser must be told, to set a formula as TeX does."""
 
-from minitransformer.pages.formulas import formula
-from minitransformer.pages.markup import render
+from minitransformer.teaching.pages.formulas import formula
+from minitransformer.teaching.pages.markup import render
 
 
 def test_a_formula_in_a_folded_question_is_set():

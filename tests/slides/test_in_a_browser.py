@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from minitransformer.checkpoints.catalogue import LAST_CHAPTER
 from minitransformer.checkpoints.hub import DEFAULT_MODEL, T5
-from minitransformer.slides.deck import find_lesson, write_deck
+from minitransformer.teaching.slides.deck import find_lesson, write_deck
 from tests.downloads import fetch
 
 pytestmark = pytest.mark.slow

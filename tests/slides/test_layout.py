@@ -5,7 +5,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from minitransformer.errors import InputError
-from minitransformer.slides.deck import make_slides
+from minitransformer.teaching.slides.deck import make_slides
 
 
 def cell(source, slide_type, output=None, **more):

@@ -3,7 +3,7 @@
 import nbformat
 import pytest
 
-from minitransformer.slides.cells import TYPES, passages
+from minitransformer.teaching.slides.cells import TYPES, passages
 from tests.commands import ROOT
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))

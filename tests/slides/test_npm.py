@@ -12,7 +12,7 @@ import pytest
 from huggingface_hub import constants
 
 from minitransformer.errors import InputError
-from minitransformer.pages.npm import Package
+from minitransformer.teaching.pages.npm import Package
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import transformers
 
 from minitransformer import checkpoints, pytorch, reference
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2, T5
+from minitransformer.common.generation.prompt_lookup import prompt_lookup
+from minitransformer.common.generation.speculative import SpeculativeDecoding
 from minitransformer.config.sampling import Sampling
 from minitransformer.errors import InputError
-from minitransformer.generation.prompt_lookup import prompt_lookup
-from minitransformer.generation.speculative import SpeculativeDecoding
 from tests.downloads import fetch
 from tests.twins.common import (
     CAUSAL,

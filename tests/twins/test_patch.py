@@ -8,8 +8,8 @@ import transformers
 
 from minitransformer import InputError, checkpoints, pytorch, reference, text
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2
-from minitransformer.validation.patching import Patch
-from minitransformer.validation.rebuilding import first_difference
+from minitransformer.common.validation.patching import Patch
+from minitransformer.common.validation.rebuilding import first_difference
 from tests.checkpoints.folders import save_tiny
 from tests.downloads import fetch
 from tests.twins.common import (

@@ -15,7 +15,7 @@ from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
 from minitransformer.pytorch.pretraining import Run, new_decoder, validation_loss
 from minitransformer.pytorch.trainer import Trainer
-from minitransformer.training import defaults
+from minitransformer.runs.training import defaults
 from tests.twins.common import CAUSAL, HYBRID, SMALL, randomized
 
 CYCLE = np.tile(np.arange(7), 100)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import jinja2
 
+from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
-from minitransformer.files import write_atomically
-from minitransformer.pages.formulas import maths_style
-from minitransformer.pages.markup import CODE_STYLE, render
-from minitransformer.slides.deck import write_deck
+from minitransformer.teaching.pages.formulas import maths_style
+from minitransformer.teaching.pages.markup import CODE_STYLE, render
+from minitransformer.teaching.slides.deck import write_deck
 from minitransformer.viz.explorer.assets import join_modules
 from tools.site.cells import render_notebook, split_lines
 from tools.site.live.page import write_downloads

@@ -9,8 +9,8 @@ from typing import Any
 
 import nbformat
 
-from minitransformer.pages.explorers import CALL, explorer_page
-from minitransformer.pages.markup import colour, render
+from minitransformer.teaching.pages.explorers import CALL, explorer_page
+from minitransformer.teaching.pages.markup import colour, render
 
 _CODE = re.compile(r"(<pre[^>]*><code[^>]*>)(.*?)(?=</code></pre>)", re.DOTALL)
 _INDENT = re.compile(r"(?:<[^>]*>)*( *)")

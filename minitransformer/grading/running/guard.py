@@ -16,7 +16,7 @@ from minitransformer.grading.tasks import TASKS
 _PACKAGE = Path(__file__).parents[2]
 _LIBRARY = tuple(
     f"{_PACKAGE / part}{os.sep}"
-    for part in ("reference", "pytorch", "generation", "text")
+    for part in ("reference", "pytorch", "common/generation", "text")
 )
 _TASKS = f"{_PACKAGE / 'grading' / 'tasks'}{os.sep}"
 _CALLER = str(Path(__file__).with_name("tensors.py"))  # which calls the answer itself

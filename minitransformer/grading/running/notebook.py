@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
-from minitransformer.files import FULL_DISK
+from minitransformer.common.files import FULL_DISK
 from minitransformer.grading import events
 from minitransformer.grading.events import Event, Failure
 from minitransformer.grading.feedback.hints import cause_of

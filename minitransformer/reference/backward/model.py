@@ -7,6 +7,11 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
+from minitransformer.common.validation.parts import is_layer, kind, walk
+from minitransformer.common.validation.training import (
+    check_not_quantised,
+    check_predicts,
+)
 from minitransformer.reference.backends import flash, plain
 from minitransformer.reference.backward.layers import (
     cross_entropy_backward,
@@ -39,8 +44,6 @@ from minitransformer.reference.relative_positions import ALiBi
 from minitransformer.reference.rope import RoPE, rotate_halves, rotate_pairs
 from minitransformer.reference.stack import Stack
 from minitransformer.reference.weights import trainable
-from minitransformer.validation.parts import is_layer, kind, walk
-from minitransformer.validation.training import check_not_quantised, check_predicts
 
 # These have no rule of their own: that of the layer around them covers them.
 COVERED = {

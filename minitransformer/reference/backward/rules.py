@@ -6,8 +6,8 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy import ndarray as Array
 
+from minitransformer.common.validation.parts import kind
 from minitransformer.errors import InputError
-from minitransformer.validation.parts import kind
 
 Rule = TypeVar("Rule", bound=Callable[..., Array])
 RULES: dict[object, Callable[..., Array]] = {}

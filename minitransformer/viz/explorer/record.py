@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minitransformer.common.validation.parts import has_kernel
 from minitransformer.config import Config
 from minitransformer.errors import InputError
-from minitransformer.validation.parts import has_kernel
 from minitransformer.viz.explorer.labels import cover, right_to_left
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 from minitransformer.checkpoints import DEFAULT_MODEL, read_checkpoint
 from minitransformer.checkpoints.hub import find_file
 from minitransformer.errors import InputError
-from minitransformer.pages.npm import Package
+from minitransformer.teaching.pages.npm import Package
 from tools.site.live.inside.weights import pack_model
 from tools.site.live.wheels import Wheel
 
@@ -45,8 +45,9 @@ MODEL_SHA256 = {
 SOURCES = (
     "minitransformer/*.py",
     "minitransformer/config/*.py",
-    "minitransformer/generation/*.py",
-    "minitransformer/validation/*.py",
+    "minitransformer/common/*.py",
+    "minitransformer/common/generation/*.py",
+    "minitransformer/common/validation/*.py",
     "minitransformer/reference/[!_]*.py",
     "minitransformer/text/labels.py",
     "minitransformer/viz/explorer/*.py",

@@ -11,7 +11,7 @@ from pathlib import Path
 from huggingface_hub import constants
 
 from minitransformer.errors import InputError
-from minitransformer.pages.npm import fetch_once
+from minitransformer.teaching.pages.npm import fetch_once
 
 PYODIDE_PYTHON = "--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14"
 

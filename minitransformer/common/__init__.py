@@ -1,0 +1,1 @@
+"""What both twins call, and is not maths: input checks, decoding loops and files."""

@@ -1,0 +1,167 @@
+"""From chats to tokens. Before each reply stand the tokens that generation would see."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from minitransformer.errors import InputError
+from minitransformer.runs.finetuning.chats import Chat, is_learned, name_lines
+from minitransformer.runs.finetuning.template import Format
+from minitransformer.runs.finetuning.turns import Turn, holds, quotes_arguments
+
+# A chat means something else without one of these, so the template has to write them.
+NEEDED = {
+    *("content", "reasoning_content", "reasoning", "thinking", "refusal"),
+    *("tool_calls", "function_call", "tools", "functions", "documents"),
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    ids: list[int]
+    is_reply: list[bool]  # a reply includes its end token
+
+
+def encode_chats(
+    chats: list[Chat],
+    form: Format,
+    max_length: int,
+    skip_long: bool,
+    tell: Callable[[str], None],
+) -> dict[int, list[Example]]:
+    """The examples of each line. Whatever is not used as it stands is reported."""
+    encoded, long, lines = {}, [], defaultdict(list)
+    for chat in chats:
+        try:
+            examples, notes = encode_chat(chat, form, max_length)
+        except InputError as error:
+            raise InputError(f"The chat on line {chat.line}: {error}") from None
+        if examples:
+            encoded[chat.line] = examples
+        else:
+            long.append(chat.line)
+        for note in dict.fromkeys(notes):
+            lines[note].append(chat.line)
+    too_long = (
+        f"longer than {max_length:,} tokens with the template: {name_lines(long)}."
+    )
+    if long and not (skip_long and encoded):
+        raise InputError(
+            f"Some chats are {too_long} Shorten them, raise --max-length if the model's "
+            "context window allows it, or leave them out with --skip-long."
+        )
+    if long:
+        tell(f"Left out, as {too_long}")
+    for note, numbers in lines.items():
+        tell(f"{note} {name_lines(numbers)}.")
+    return encoded
+
+
+def encode_chat(
+    chat: Chat, form: Format, max_length: int
+) -> tuple[list[Example], list[str]]:
+    """A chat's examples, and notes on what they leave out. A long chat has none.
+
+    Beside a tool call, some templates want an empty text, and others want no text.
+    """
+    if not any("tool_calls" in e or e["content"] is None for e in chat.messages):
+        return _encode(chat, form, max_length)
+    filled = [each | {"content": each["content"] or ""} for each in chat.messages]
+    faults = []
+    for messages in filled, chat.messages:
+        try:
+            return _encode(replace(chat, messages=messages), form, max_length)
+        except InputError as fault:
+            faults.append(fault)
+    raise InputError(f"it has tool calls, and cannot be used: {faults[0]}")
+
+
+def _encode(
+    chat: Chat, form: Format, max_length: int
+) -> tuple[list[Example], list[str]]:
+    """Some templates rewrite earlier replies. A later reply then starts a new example."""
+    examples: list[Example] = []
+    notes = ["Messages after the last reply are not used:"] * chat.unanswered
+    for turn in _turns(chat, form):
+        texts = turn.prompt(), turn.reply()
+        # The tokenizer takes over 100 bytes a character, so a huge text must not reach it.
+        if sum(map(len, texts)) > max_length * form.longest_token:
+            return [], []
+        prompt, reply = _tokens(*texts, form)
+        if len(prompt) + len(reply) > max_length:
+            return [], []
+        notes += _check_turn(turn, texts[1], len(chat.system))
+        if not is_learned(turn.messages[-1]):
+            notes.append(
+                'Replies with the "weight" 0 are context, and are not learned:'
+            )
+            continue
+        earlier = []
+        if examples and prompt[: len(examples[-1].ids)] == examples[-1].ids:
+            earlier = examples.pop().is_reply
+        is_reply = earlier + [False] * (len(prompt) - len(earlier))
+        examples.append(Example(prompt + reply, is_reply + [True] * len(reply)))
+    for key in chat.others:
+        if key not in ("system", "weight", "chat_template_kwargs") and not (
+            key in turn.variables and turn.writes_variable(key)
+        ):
+            notes.append(_left_out(key, "this line"))
+    if any(form.unknown in each.ids for each in examples):
+        notes.append("The vocabulary lacks some characters of")
+    return examples, notes
+
+
+def _turns(chat: Chat, form: Format) -> Iterator[Turn]:
+    """The chat up to each reply, as far as the last one that is learned."""
+    messages = chat.system + chat.messages
+    variables = {k: v for k, v in chat.others.items() if k in ("tools", "documents")}
+    variables |= chat.others.get("chat_template_kwargs", {})
+    last = max(n for n, each in enumerate(messages) if is_learned(each))
+    for count, message in enumerate(messages[: last + 1], 1):
+        if message["role"] == "assistant":
+            yield Turn(form, messages[:count], variables)
+
+
+def _tokens(before: str, text: str, form: Format) -> tuple[list[int], list[int]]:
+    """Alone, a reply may gain a leading space; joined, it may merge with the prompt's end."""
+    prompt, joined = (form.tokenizer.ids(e, False) for e in (before, before + text))
+    if joined[: len(prompt)] == prompt:
+        return prompt, joined[len(prompt) :]
+    return prompt, form.tokenizer.ids(text, special=False)
+
+
+def _check_turn(turn: Turn, reply: str, added: int) -> Iterator[str]:
+    """Notes on a reply and the messages that it answers. The first `added` have no number."""
+    message, last = turn.messages[-1], len(turn.messages) - 1
+    for end in turn.form.end_texts:
+        if is_learned(message) and end in json.dumps(message, ensure_ascii=False):
+            raise InputError(
+                f"message {last + 1 - added} holds {end}, at which the model would stop. "
+                "Remove it: the template ends each reply."
+            )
+    for index in range(last, -1, -1):
+        each, number = turn.messages[index], index + 1 - added
+        if index < last and each["role"] == "assistant":
+            break
+        place = f"message {number} ({each['role']})" if number else '"system"'
+        for key in sorted(each.keys() - {"role", "weight"}, reverse=True):
+            if each[key] not in (None, "") and not turn.writes(index, key):
+                yield _left_out(key, place)
+    if not holds(reply, (message["content"] or "").replace("<think>", "", 1)):
+        yield "The model's template changes the text of a reply:"
+    if quotes_arguments(reply, message):
+        raise InputError(
+            f'the "arguments" in the "tool_calls" of message {last + 1 - added} are a '
+            "text, which the model's template would put in quotes again. Give them as "
+            "an object in braces."
+        )
+
+
+def _left_out(key: str, place: str) -> str:
+    if key in NEEDED:
+        raise InputError(
+            f'the model\'s template does not write the "{key}" of {place}. Remove '
+            "that, or choose a model whose template writes it."
+        )
+    return f'The key "{key:.40}" is not used:'

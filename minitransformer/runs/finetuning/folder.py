@@ -1,0 +1,85 @@
+"""What a fine-tuning run keeps in its folder, beside the state that `train` keeps too."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from minitransformer.checkpoints import own
+from minitransformer.checkpoints.hub import Model
+from minitransformer.config.recipe import Recipe
+from minitransformer.errors import InputError
+from minitransformer.pytorch.models import Decoder
+from minitransformer.pytorch.weights import parameters
+from minitransformer.runs.finetuning.chats import Chat
+from minitransformer.runs.finetuning.template import Format
+from minitransformer.runs.training.folder import refuse_different, stored_run
+
+COMMAND = "finetune"
+FLAGS = {  # of the fields of a Recipe
+    "steps": "--steps",
+    "batch": "--batch",
+    "length": "--max-length",
+    "learning_rate": "--learning-rate",
+    "seed": "--seed",
+}
+
+
+def check_free(out: Path, model: Model) -> None:
+    """What can be refused before anything is loaded."""
+    if os.path.isdir(model) and out.is_dir() and out.samefile(model):
+        raise InputError(f"{out} holds the model itself. Choose another --out.")
+    stored_run(out, COMMAND)
+
+
+def describe(
+    chats: list[Chat], base: Decoder, form: Format, rank: int, recipe: Recipe
+) -> dict[str, Any]:
+    """The content of run.json. Chats and model are known by content, so both may move."""
+    model = hashlib.sha256(form.template.source.encode())
+    for weight in parameters(base).values():
+        model.update(weight.numpy(force=True).tobytes())
+    texts = [
+        [{key: each[key] for key in ("role", "content")} for each in chat.messages]
+        for chat in chats
+    ]
+    return {
+        "format_version": own.FORMAT_VERSION,
+        "command": COMMAND,
+        "chats": _digest(texts),
+        "lines": _digest([(chat.messages, chat.others) for chat in chats], sort=True),
+        "model": model.hexdigest(),
+        "rank": rank,
+        "end_row": form.foreign_end,
+        "recipe": asdict(recipe),
+    }
+
+
+def _digest(value: object, sort: bool = False) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=sort).encode()).hexdigest()
+
+
+def resumed(out: Path, run: dict[str, Any]) -> dict[str, Any]:
+    """The run to continue. The folder must be new, or hold this very run."""
+    if (stored := stored_run(out, COMMAND)) is None:
+        return run
+    stored = stored.with_defaults({"lines": run["lines"], "end_row": False})  # of 0.2
+    old, new = (own.revive(Recipe, e["recipe"], stored.source) for e in (stored, run))
+    same = {
+        "set of chats": all(stored[key] == run[key] for key in ("chats", "lines")),
+        "--model": stored["model"] == run["model"],
+        "--rank": stored["rank"] == run["rank"],
+        **{FLAGS[name]: getattr(old, name) == getattr(new, name) for name in FLAGS},
+        "recipe": old == new,
+    }
+    refuse_different(out, same)
+    return stored
+
+
+def write_model(out: Path, model: Decoder, form: Format) -> None:
+    weights = {name: w.numpy(force=True) for name, w in parameters(model).items()}
+    own.write_files(
+        out, own.write_config(model.config), weights, form.tokenizer.files()
+    )

@@ -1,0 +1,138 @@
+"""A Gradescope autograder: its zip, and what runs inside it."""
+
+import io
+import json
+import sys
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from minitransformer.common.files import write_atomically
+from minitransformer.grading.running import limits
+from minitransformer.grading.running.runner import Runner, Unconfined
+from minitransformer.teaching.classroom.assignment import Assignment, read_assignment
+from minitransformer.teaching.classroom.batch import Job, mark_student
+from minitransformer.teaching.classroom.course import PACKAGE
+from minitransformer.teaching.classroom.inbox import open_inbox
+from minitransformer.teaching.classroom.records import Record
+from minitransformer.teaching.classroom.roster import Handed, Student
+from minitransformer.teaching.classroom.sections import exercises_file
+from minitransformer.teaching.classroom.seeds import kept_seed, seed_file
+
+FILE = Path("assignment.py")
+# A container has 768 MB unless the instructor raises it, and the grader takes 420 MB.
+# The cells may add this much, and the answers as much again.
+MEMORY_BYTES = 150_000_000
+FAILED = (
+    "The grader failed, through no fault of yours, so this score is not final. Tell "
+    "your instructor."
+)
+SCRIPTS = {
+    # The base image's own Python may be older than 3.11. Each submission gets a fresh
+    # container, so what is not compiled here is compiled again for every student.
+    "setup.sh": """#!/usr/bin/env bash
+set -euo pipefail
+apt-get update && apt-get install -y python3-pip libseccomp2
+python3 -m pip install --target /autograder/uv uv
+/autograder/uv/bin/uv venv --python 3.12 /autograder/venv
+/autograder/uv/bin/uv pip install --python /autograder/venv --torch-backend cpu \\
+    --compile-bytecode -r /autograder/source/requirements.txt
+""",
+    # Gradescope runs a copy of this from /autograder.
+    "run_autograder": """#!/usr/bin/env bash
+root="${AUTOGRADER_ROOT:-/autograder}"
+export PATH="$root/venv/bin:$PATH" PYTHONPATH="$root/source"
+exec python3 -P -m minitransformer.teaching.classroom.gradescope "$root"
+""",
+}
+
+
+def make_autograder(assignment_file: Path, assignment: Assignment) -> bytes:
+    """It carries this very code and the seed, so its marks are those of `grade`."""
+    needs = [
+        n for n in metadata.requires("minitransformer") or [] if "extra ==" not in n
+    ]
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, script in SCRIPTS.items():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, 0o100755 << 16  # executable
+            archive.writestr(entry, script)
+        archive.writestr("requirements.txt", "\n".join(needs) + "\n")
+        archive.writestr(FILE.name, assignment_file.read_bytes())
+        if assignment.seed is None:
+            archive.writestr(seed_file(FILE).name, f"{kept_seed(assignment_file)}\n")
+        for path in sorted(PACKAGE.rglob("*")):  # a student's cells may read its data
+            inside = path.relative_to(PACKAGE.parent)
+            if path.is_file() and {"__pycache__", "_course"}.isdisjoint(inside.parts):
+                archive.writestr(inside.as_posix(), path.read_bytes())
+        for path in map(exercises_file, assignment.numbers):
+            archive.writestr(f"exercises/{path.name}", path.read_bytes())
+    return content.getvalue()
+
+
+def run(root: Path) -> int:
+    """Write results.json, and return the exit status."""
+    assignment = read_assignment(file := root / "source" / FILE)
+    seed = kept_seed(file) if assignment.seed is None else assignment.seed
+    job = Job(assignment, seed, {c.number: c.version for c in assignment.chapters})
+    results: dict[str, object] = {"score": 0, "output": "No file was handed in."}
+    faults = []
+    with (
+        open_inbox(root / "submission", root / "results") as uploads,
+        Runner() as runner,
+    ):
+        if uploads:
+            newest_first = sorted(uploads, key=lambda upload: -upload.saved)
+            ids = _ids(root / "submission_metadata.json")
+            student = Student("".join(ids[:1]), "", [*map(Handed, newest_first)], ids)
+            try:
+                record = mark_student(student, job, runner)
+                results = _results(record, assignment)
+                faults = [mark.feedback for mark in record.marks if mark.unmarked]
+            except Unconfined as error:
+                faults = [f"Students' code cannot be confined here: {error.reason}."]
+                results = {"score": 0, "output": f"{FAILED} {faults[0]}"}
+    content = json.dumps(results | {"output_format": "text"}).encode()
+    write_atomically(root / "results" / "results.json", content)
+    if faults:
+        print("Not marked:", *dict.fromkeys(faults), file=sys.stderr)
+    return int(bool(faults))
+
+
+def _ids(path: Path) -> tuple[str, ...]:
+    """The student numbers and addresses of those who handed this in."""
+    users = json.loads(path.read_bytes()).get("users", []) if path.exists() else []
+    return tuple(str(u[key]) for u in users for key in ("sid", "email") if u.get(key))
+
+
+def _results(record: Record, assignment: Assignment) -> dict[str, object]:
+    by_hand = [task.name for task in assignment.written]
+    marks = [mark for mark in record.marks if mark.name not in by_hand]
+    tests = [
+        {
+            "name": mark.name,
+            "max_score": mark.max_score,
+            "output": mark.feedback,
+            "output_format": "text",
+            "visibility": "after_published",
+        }
+        | ({} if mark.unmarked else {"score": mark.score})
+        for mark in marks
+    ]
+    found = f"{record.file} was marked." if record.marked else "Not marked:"
+    if any(mark.unmarked for mark in marks):
+        found = FAILED
+    output = f"{found} {record.note}".strip()
+    if by_hand:
+        output += f" Your instructor marks {', '.join(by_hand)}."
+    results: dict[str, object] = {"output": output, "tests": tests}
+    if not tests or any(mark.unmarked for mark in marks):
+        # Gradescope needs a total unless every test has a score.
+        results["score"] = sum(mark.score for mark in marks)
+    return results
+
+
+if __name__ == "__main__":
+    limits.MEMORY_BYTES = min(limits.MEMORY_BYTES, MEMORY_BYTES)
+    sys.exit(run(Path(sys.argv[1])))

@@ -1,0 +1,224 @@
+"""The students' notebook for an assignment: its tasks and points, and none of its secrets."""
+
+import inspect
+import re
+from collections.abc import Iterable, Iterator
+
+import nbformat
+from nbformat import NotebookNode as Cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from minitransformer.grading.feedback.oracles import make_cases
+from minitransformer.grading.feedback.report import worth
+from minitransformer.grading.listing import Listing
+from minitransformer.grading.private import PrivateTask, WrittenTask
+from minitransformer.grading.rules import rules
+from minitransformer.grading.task import Chapter, Task
+from minitransformer.grading.tasks import CHAPTERS, TASKS
+from minitransformer.teaching.classroom import personal, written
+from minitransformer.teaching.classroom.assignment import Assignment, title
+from minitransformer.teaching.classroom.sections import (
+    HEADING,
+    Exercises,
+    Section,
+    definitions,
+    read_exercises,
+)
+
+_WHO = (
+    "Some questions give each student numbers of their own. Write your student number "
+    "between the quotes, or the id that your instructor asks for, and run both cells. "
+    "Leave it there: you are marked on the numbers of that id."
+)
+_MY_NUMBERS = """\
+def my_numbers(task, choices):
+    if not plain_id(student_id):
+        print("Fill in student_id near the top, and run its cell.")
+        return
+    for name in choices:
+        print(name, "=", draw_number(student_id, f"{task}.{name}", choices[name]))"""
+
+
+_MENTION = re.compile(r"\btask (\d+)\b")
+
+Places = dict[str, int]  # each task that is asked for -> its number in the handout
+
+
+def make_handout(assignment: Assignment) -> tuple[str, bytes]:
+    """The file's name, and its content."""
+    originals = [read_exercises(number) for number in assignment.numbers]
+    first, last = originals[0], originals[-1]
+    if assignment.file_hash is None:
+        name, cells = first.file_name, first.cells + first.closing
+    else:
+        numbers = "_".join(f"{number:02}" for number in assignment.numbers)
+        name = first.file_name if first is last else f"chapters_{numbers}.ipynb"
+        cells = _opening(assignment, originals)
+        asked = [task.name for task in (*_listing(assignment).course, *assignment.own)]
+        places = {name: number for number, name in enumerate(asked, 1)}
+        for chapter, original in zip(assignment.chapters, originals, strict=True):
+            course = _course_cells(assignment, chapter, original, places)
+            if course and first is not last:
+                heading = original.opening[0].source.partition("\n")[0]
+                cells.append(new_markdown_cell(heading.removesuffix(": exercises")))
+            cells += course
+        if first is not last and assignment.own:
+            cells.append(new_markdown_cell("# Further questions"))
+        for task in assignment.own:
+            cells += _own_cells(task, places)
+        cells += _closing(assignment)
+        for index, cell in enumerate(cells):
+            cell.id = f"cell-{index}"
+    notebook = new_notebook(cells=cells, metadata=first.metadata)
+    return name, nbformat.writes(notebook).encode()
+
+
+def _listing(assignment: Assignment) -> Listing:
+    course = [t for each in assignment.chapters for t in assignment.course_tasks(each)]
+    return Listing(course, {task.name: task.points for task in assignment.own})
+
+
+def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
+    """The rules, and one cell with every chapter's stamp, the imports and the tasks."""
+    general, imports = originals[0].opening[:2]
+    cells = [new_markdown_cell(general.source), new_code_cell(imports.source)]
+    if len(originals) > 1:
+        steps = re.sub(r"\A.*\n\n(These go with \S+ \S+ )?", "", cells[0].source)
+        cells[0].source = f"# {title(assignment.numbers).capitalize()}\n\n{steps}"
+        known = cells[1].source.splitlines()
+        lines = [x for each in originals for x in each.opening[1].source.splitlines()]
+        stamps = [chapter.stamp for chapter in assignment.chapters]
+        more = [x for x in dict.fromkeys(lines) if x not in known + stamps]
+        cells[1].source = "\n".join([*stamps, *known[1:], *more])
+    cells[
+        1
+    ].source += f"\n\n# check reads this list, so keep it.\n{_listing(assignment)}"
+    if assignment.personal:
+        drawing = [
+            inspect.getsource(personal.plain_id),
+            inspect.getsource(personal.draw_number),
+        ]
+        imported = "import hashlib\nfrom collections.abc import Sequence\n"
+        cells += [
+            new_markdown_cell(_WHO),
+            new_code_cell('student_id = ""'),
+            new_code_cell("\n\n".join([imported, *drawing, _MY_NUMBERS])),
+        ]
+    return cells
+
+
+def _course_cells(
+    assignment: Assignment, chapter: Chapter, original: Exercises, places: Places
+) -> list[Cell]:
+    """The sections that count, and the demonstrations that need no other."""
+    kept = {task.name: task for task in assignment.course_tasks(chapter)}
+    whole = set[str]()  # the tasks that count, with all that they build on
+    for task in chapter.tasks:
+        if task.name in kept and whole.issuperset(task.builds_on):
+            whole.add(task.name)
+    broken = [task.name for task in chapter.tasks if task.name not in whole]
+    cells = list[Cell]()
+    for section in reversed(original.sections):
+        if section.task in kept:
+            task, text = kept[section.task], HEADING.sub("", section.cells[0].source)
+            text, mentioned = _renumbered(text, task.name, places)
+            words = _heading(task, section.title, places) + text
+            words += _lent(task, places) + _background(task, mentioned, places)
+            cells[:0] = [new_markdown_cell(words), *section.cells[1:]]
+        elif section.task:  # it may give a function that a later section calls
+            for name, source in definitions(section.cells).items():
+                if name != section.task and _uses(cells, name):
+                    cells.insert(0, new_code_cell(source))
+        elif not any(_uses(section.cells, name) for name in broken):
+            cells[:0] = section.cells
+    cells[:0] = original.opening[2:] if kept else []
+    for name in assignment.withheld.get(chapter.number, ()):
+        instead = f"# Use your own {name} here. It is marked with a right one."
+        for cell in cells:
+            if given := definitions([cell]).get(name):
+                cell.source = cell.source.replace(given, instead)
+    return cells
+
+
+def _uses(cells: list[Cell], name: str) -> bool:
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    return bool(re.search(rf"(?<![.\w]){name}\b", code))
+
+
+def _heading(task: Task | WrittenTask, title: str, places: Places) -> str:
+    return f"## {places[task.name]}. {title} ({worth(task.points)})"
+
+
+def _lent(task: Task, places: Places) -> str:
+    """A word on the answers that a task may use, and that nobody is asked for."""
+    if not (absent := [name for name in task.builds_on if name not in places]):
+        return ""
+    calls = [f"`{name}({', '.join(make_cases(TASKS[name], 0)[0])})`" for name in absent]
+    return (
+        f"\n\nYou need not write {' or '.join(calls)}: your answer is checked and marked "
+        "with a right one. To run your answer yourself, write your own."
+    )
+
+
+def _sections_beside(name: str) -> dict[str, Section]:
+    """Return the section of each task in the exercises of this one's chapter."""
+    number = next(n for n, chapter in CHAPTERS.items() if name in chapter.names)
+    return {each.task: each for each in read_exercises(number).sections if each.task}
+
+
+def _renumbered(text: str, name: str, places: Places) -> tuple[str, list[str]]:
+    """Make "task 3" in a task's text fit the handout. Also return the tasks that it means."""
+    meant = []
+
+    def mention(found: re.Match[str]) -> str:
+        other, section = list(_sections_beside(name).items())[int(found[1]) - 1]
+        meant.append(other)
+        if other in places:
+            return f"task {places[other]}"
+        return f"“{section.title}” (see the background below)"
+
+    return _MENTION.sub(mention, text), meant
+
+
+def _background(task: Task, mentioned: Iterable[str], places: Places) -> str:
+    """Return the text of each dropped task that this one mentions or builds on, folded."""
+    needed, words = list(dict.fromkeys([*mentioned, *task.builds_on])), ""
+    for name in needed:  # which grows
+        if name not in places and (section := _sections_beside(name).get(name)):
+            text, more = _renumbered(section.statement, name, places)
+            needed += [each for each in dict.fromkeys(more) if each not in needed]
+            words += (
+                f"\n\n<details><summary>Background, not to be answered: {section.title}"
+                f"</summary>\n\n{text}\n\n</details>"
+            )
+    return words
+
+
+def _own_cells(task: PrivateTask | WrittenTask, places: Places) -> Iterator[Cell]:
+    words = f"{_heading(task, task.name, places)}\n\n{task.text}"
+    if isinstance(task, WrittenTask):
+        yield new_markdown_cell(f"{words}\n\n{written.HOW}")
+        yield new_markdown_cell(f"{written.label(task.name)}\n\n")
+        return
+    if task.parts:
+        parts = (f"{name} ({worth(part[0])})" for name, part in task.parts.items())
+        words += f"\n\nThese parts are marked separately: {'; '.join(parts)}."
+    words += _lent(task, places)
+    words += (
+        "\n\nOnly your instructor can mark this task, so test it yourself. The rules:\n"
+    )
+    for rule in rules(task, is_function=bool(task.cases or task.parts)):
+        words += f"\n- {rule}"
+    yield new_markdown_cell(words + _background(task, [], places))
+    if task.numbers:
+        yield new_code_cell(f"my_numbers({task.name!r}, {task.numbers!r})")
+    yield new_code_cell(task.stub)
+
+
+def _closing(assignment: Assignment) -> list[Cell]:
+    words = (
+        f"{written.END}\n\nSave this notebook, and hand it in as one file. It is worth "
+        f"{worth(sum(assignment.worth.values()))}. The next cell marks what it can, and "
+        "names any task that only your instructor can mark."
+    )
+    return [new_markdown_cell(words), new_code_cell("check()")]

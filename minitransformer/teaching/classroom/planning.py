@@ -1,0 +1,84 @@
+"""The folder of a class's marks: one set of rules for all."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+from minitransformer.errors import InputError
+from minitransformer.grading.checking import find_chapter
+from minitransformer.teaching.classroom import records, seeds, versions
+from minitransformer.teaching.classroom.assignment import Assignment, title
+from minitransformer.teaching.classroom.batch import Job
+from minitransformer.teaching.classroom.choosing import choose_file
+from minitransformer.teaching.classroom.roster import Student
+
+MAX_GAP = 10  # seconds between one file of a download and the next
+YEAR_1981 = 347_155_200  # a zip without times says 1980
+
+
+def plan(
+    out: Path,
+    students: list[Student],
+    assignment: Assignment | None,
+    file: Path | None,
+    seed: int | None,
+) -> Job:
+    """What is not given comes from the earlier runs, or else from the files."""
+    stored = [(r.versions, r.settings) for r in records.each_record(out)]
+    votes = Counter(each for held, _ in stored for each in held.items())
+    if assignment is None or not stored:
+        handed_in = versions.survey(students)
+        votes = votes or handed_in
+    if assignment is None:
+        if (number := versions.commonest_chapter(handed_in)) is None and not stored:
+            raise InputError(
+                "The files do not show one chapter; name it with --chapter."
+            )
+        number = min(stored[0][0]) if number is None else number
+        assignment = Assignment([find_chapter(number)])
+    if seed is None:
+        seed = assignment.seed
+    if seed is None and stored:
+        seed = Counter(rules["seed"] for _, rules in stored).most_common(1)[0][0]
+    if seed is None:
+        seed = seeds.kept_seed(file) if file else seeds.new_seed()
+    return Job(assignment, seed, versions.usual_versions(assignment.chapters, votes))
+
+
+def check_times(students: list[Student], due: float) -> None:
+    """Refuse to flag late work by the time at which it was downloaded."""
+    times = sorted(student.files[0].upload.saved for student in students)
+    together = len(times) > 2 and all(b - a <= MAX_GAP for a, b in pairwise(times))
+    if times[-1] < YEAR_1981 or (together and times[-1] > due):
+        raise InputError(
+            "These files have lost the times at which they were handed in, so --due "
+            "cannot tell who was late. Leave it out; Canvas's own LATE is still flagged."
+        )
+
+
+def check_rules(out: Path, job: Job, students: list[Student], afresh: bool) -> None:
+    """One table must not mix marks that were given under different rules."""
+    present = {student.id or student.name: student for student in students}
+    for record in records.each_record(out):
+        if list(record.versions) != job.assignment.numbers:
+            raise InputError(
+                f"{out} holds the marks of {title(list(record.versions))}; give the "
+                "same --chapter or --assignment, or name another folder."
+            )
+        if not (rule := job.changed_rule(record.settings)):
+            continue
+        if not afresh:
+            raise InputError(
+                f"{out} was marked with another {rule}. Give the same --seed and "
+                "--assignment, or mark everyone again with --afresh."
+            )
+        everyone = f"With another {rule}, everyone must be marked again, and"
+        if not (student := present.get(record.who)):
+            raise InputError(
+                f"{everyone} {record.student} is missing. Put all submissions in one folder."
+            )
+        choice, _ = choose_file(student, job.assignment, job.usual, record)
+        if record.marked and not choice.submission:
+            raise InputError(
+                f"{everyone} {record.file} is missing. Put all submissions in one folder."
+            )

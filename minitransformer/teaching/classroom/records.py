@@ -1,0 +1,129 @@
+"""One JSON file a student: the marks, and all that a dispute needs. The rest is made from them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from minitransformer.common.files import parse_json, read_bytes, write_atomically
+from minitransformer.errors import InputError
+from minitransformer.grading.feedback.report import NOT_ATTEMPTED, Mark
+from minitransformer.grading.submission import ENDING
+from minitransformer.grading.tasks import TASKS
+from minitransformer.teaching.classroom.assignment import Versions
+
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A file that a student has handed in, in this batch or an earlier one."""
+
+    file: str
+    sha256: str | None
+    order: list[float]  # greater for a newer file
+    attempts: int  # how many tasks it attempts, or -1 if it cannot be marked
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    student: str
+    id: str
+    file: str  # the one that counts
+    sha256: str | None
+    order: list[float]
+    file_version: int | None
+    settings: dict[str, Any]  # all that decided the marks, besides the file
+    late: bool
+    marked: bool  # False if no file could be read
+    note: str
+    marks: list[Mark]
+    seen: list[Seen] = field(default_factory=list)
+    written: dict[str, str] = field(default_factory=dict)  # the answers, by task
+    typed_id: str = ""  # from which the student's own numbers were drawn
+    # The SHA-256 of a file whose marking failed, so that these marks stayed, and why.
+    waiting: str | None = None
+    fault: str = ""
+
+    @property
+    def who(self) -> str:
+        return self.id or self.student
+
+    @property
+    def versions(self) -> Versions:
+        return {int(n): version for n, version in self.settings["versions"].items()}
+
+
+def file_stem(student: str, id: str) -> str:
+    """Safe on any system, and different even for names that differ only in case."""
+    digest = hashlib.sha256(f"{student}\n{id}".encode()).hexdigest()[:8]
+    return re.sub(r"\W+", "_", student)[:40] + f"-{id}" * bool(id) + f"-{digest}"
+
+
+def save(out: Path, record: Record) -> None:
+    content = json.dumps({"format_version": FORMAT_VERSION} | asdict(record))
+    write_atomically(_path(out, record.student, record.id), content.encode())
+
+
+def find(out: Path, student: str, id: str) -> Record | None:
+    path = _path(out, student, id)
+    return _read(path) if path.exists() else None
+
+
+def each_record(out: Path) -> Iterator[Record]:
+    """One at a time, so that memory does not grow with the class."""
+    return map(_read, sorted((out / "marks").glob("[!.]*.json")))
+
+
+def copy_of(file: str, sha256: str | None) -> str:
+    """Return where, in the folder, the copy of a student's file is kept."""
+    ending = ENDING.search(file)
+    return f"marks/files/{sha256}.{ending[1].lower() if ending else ''}"
+
+
+def _path(out: Path, student: str, id: str) -> Path:
+    """Anonymous ids can differ in case alone, which some file systems ignore."""
+    name = id if id.isdecimal() else file_stem(student, id)
+    return out / "marks" / f"{name}.json"
+
+
+def _read(path: Path) -> Record:
+    stored = parse_json(read_bytes(path))
+    if isinstance(stored, dict) and "format_version" in stored:
+        if (version := stored.pop("format_version")) not in (1, FORMAT_VERSION):
+            raise InputError(f"{path} comes from a newer minitransformer; upgrade.")
+        with suppress(TypeError, KeyError, AttributeError):  # JSON of another shape
+            stored["marks"] = [Mark(**each) for each in stored["marks"]]
+            stored["seen"] = [Seen(**each) for each in stored.get("seen", [])]
+            record = Record(**stored)
+            return _from_format_1(record) if version == 1 else record
+    raise InputError(f"{path} is damaged; delete it, and grade again.")
+
+
+def _from_format_1(record: Record) -> Record:
+    """It has one chapter and one file, and its causes are known only by the feedback."""
+    settings = dict(record.settings)
+    settings["versions"] = {str(settings.pop("chapter")): settings.pop("version")}
+    marks = [replace(mark, cause=_cause(mark)) for mark in record.marks]
+    bug_hunts = {name for name, task in TASKS.items() if task.unmended}
+    tried = sum(m.cause != NOT_ATTEMPTED and m.name not in bug_hunts for m in marks)
+    attempts = tried if record.marked else -1
+    seen = [Seen(record.file, record.sha256, record.order, attempts, record.note)]
+    return replace(record, settings=settings, marks=marks, seen=seen)
+
+
+def _cause(mark: Mark) -> str:
+    """A misconception was named in one line, with no failing case and no line of code."""
+    feedback = re.sub(r"\AThe file defines .*? counts\. ", "", mark.feedback)
+    reason, _, rest = feedback.partition("\n")
+    if reason.startswith(("Not attempted", "Nothing called")):
+        return NOT_ATTEMPTED
+    general = rest.startswith("The smallest") or re.search(
+        r", at: |\A(Your prediction|Not marked)", reason
+    )
+    return "" if mark.score or general else reason

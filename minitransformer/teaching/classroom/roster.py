@@ -1,0 +1,218 @@
+"""Whose each file is: that of the first folder or file in its path that names a person.
+
+The other files never give it another owner. They can only show that its name has two
+meanings, and then the instructor is asked.
+"""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
+
+from minitransformer.errors import InputError
+from minitransformer.grading.submission import ENDING
+from minitransformer.teaching.classroom import doubts, names
+from minitransformer.teaching.classroom.inbox import Upload, unzip
+from minitransformer.teaching.classroom.names import Owner, from_canvas, from_moodle
+from minitransformer.teaching.classroom.records import Record, Seen
+
+MAX_FILES_EACH = 100  # a student's newest
+
+
+@dataclass(frozen=True)
+class Handed:
+    upload: Upload
+    late: bool = False
+    attachment: int = 0  # Canvas numbers its uploads in order
+    within: tuple[float, ...] = ()  # when it was saved, if it is in the student's zip
+
+    @property
+    def order(self) -> list[float]:
+        """Greater for a newer file."""
+        return [self.attachment, self.upload.saved, *self.within]
+
+
+@dataclass(frozen=True)
+class Student:
+    name: str
+    id: str  # in the learning platform, or empty
+    files: list[Handed]  # newest first
+    proven_ids: tuple[str, ...] = ()  # if the platform says which ids are theirs
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the instructor has said about the names."""
+
+    plain: bool = False
+    canvas: bool = False
+    level: int | None = None  # of the students' names: 1 is the top of the source
+
+
+def find_students(
+    uploads: list[Upload],
+    source: Path = Path("submissions"),
+    naming: Naming = Naming(),
+    records: Iterable[Record] = (),
+) -> list[Student]:
+    """Group the files by student. Those in `records` keep their names."""
+    known = {Owner(each.student, each.id): each.seen for each in records}
+    reader = _Reader(naming, {o.name: seen for o, seen in known.items() if not o.id})
+    files: dict[str, list[tuple[Owner, Handed]]] = defaultdict(list)
+    places: dict[str, PurePosixPath] = {}
+    for place, upload in reader.read_source(source, uploads):
+        owner = reader.owner(upload.path)
+        handed = Handed(upload, owner.late, owner.upload)
+        files[f"/{owner.id}" if owner.id else owner.name].append((owner, handed))
+        if not owner.id and naming.level is None and _is_work(upload.path):
+            doubts.check_places(owner.name, places.setdefault(owner.name, place), place)
+    students = []
+    for owned in files.values():
+        owned.sort(key=lambda each: each[1].order, reverse=True)
+        owner = owned[0][0]  # a student's name can change
+        students.append(Student(owner.name, owner.id, [each for _, each in owned]))
+    if not naming.canvas and not naming.plain:
+        given = [each.upload for s in students if s.id for each in s.files]
+        doubts.check_canvas(given, known)
+    if naming.level is None:
+        unnumbered = {
+            each.name: [file.upload.path for file in each_file(each, MAX_FILES_EACH)]
+            for each in students
+            if not each.id
+        }
+        doubts.check_plain(unnumbered, reader.known, source)
+    return students
+
+
+@dataclass(frozen=True)
+class _Reader:
+    naming: Naming
+    known: dict[str, list[Seen]]  # the files of each student who has no id
+
+    def read_source(
+        self, source: Path, uploads: list[Upload]
+    ) -> Iterator[tuple[PurePosixPath, Upload]]:
+        """The source itself can be one student's folder or zip."""
+        name = source.resolve().name if source.is_dir() else source.stem
+        level = self.naming.level
+        own = level == 0 or bool(from_moodle(name) and not self.naming.plain)
+        if level is None and not own:
+            paths = [each.path for each in uploads]
+            own = name in self.known and bool(names.telling_words(name))
+            if doubts.names_in(paths, name) and (own or self._may_own(name, uploads)):
+                raise doubts.one_or_many(str(source), 0)
+        if not own:
+            return self._read(PurePosixPath(), uploads)
+        return ((PurePosixPath(), replace(u, path=name / u.path)) for u in uploads)
+
+    def _may_own(self, name: str, uploads: list[Upload]) -> bool:
+        """Late work such as mine.py, alone in dan.zip, may be Dan's."""
+        work = [each for each in uploads if _is_work(each.path)]
+        if not self.known or len(work) != 1 or (file := work[0]).path.parts[1:]:
+            return False
+        personal = any(len(word) > 2 for word in names.telling_words(name))
+        return personal and not self.owner(file.path).id and not self._has_seen(file)
+
+    def _has_seen(self, upload: Upload) -> bool:
+        seen = self.known.get(_plain_name(upload.path), [])
+        return hashlib.sha256(upload.read()).hexdigest() in [f.sha256 for f in seen]
+
+    def _read(
+        self, place: PurePosixPath, uploads: list[Upload]
+    ) -> Iterator[tuple[PurePosixPath, Upload]]:
+        """Yield each file with the folders above its student's name, and without them."""
+        folders = defaultdict(list)
+        for upload in uploads:
+            top, *below = upload.path.parts
+            if below:
+                folders[top].append(replace(upload, path=PurePosixPath(*below)))
+            else:
+                self._check_named(place, upload)
+                yield place, upload
+        with_work = {each.path.parts[0] for each in uploads if _is_work(each.path)}
+        for name, inside in folders.items():
+            if self._holds_students(place / name, inside, alone=with_work <= {name}):
+                yield from self._read(place / name, inside)
+            else:
+                yield from ((place, replace(u, path=name / u.path)) for u in inside)
+
+    def _check_named(self, place: PurePosixPath, upload: Upload) -> None:
+        name, level = names.stem(upload.path.name), len(place.parts) + 1
+        named = names.telling_words(name) or self.naming.level == level
+        if not named and _is_work(upload.path) and not self._has_seen(upload):
+            raise InputError(
+                f"{place / upload.path} does not say whose it is. Give it the student's "
+                "name. Or give --level 0 if the whole folder or zip is one student's "
+                f"and has their name, or --level {level} to call the student {name}."
+            )
+
+    def _holds_students(
+        self, folder: PurePosixPath, inside: list[Upload], alone: bool
+    ) -> bool:
+        """If not, the folder is one student's."""
+        name, level, plain = folder.name, len(folder.parts), self.naming.plain
+        tops = {each.path.parts[0] for each in inside}
+        if not plain and (from_moodle(name) or any(map(from_moodle, tops))):
+            return not from_moodle(name)
+        paths = [each.path for each in inside]
+        others = doubts.names_in([*filter(_is_work, paths)] or paths, name)
+        if not names.telling_words(name):
+            return bool(others) or self.naming.level != level
+        if others and self.naming.level is not None:
+            return level < self.naming.level
+        if not others or name in self.known:
+            return False
+        if not plain and any(map(from_canvas, tops)):
+            return True
+        if len(self.known.keys() & {_plain_name(path) for path in paths}) > 1:
+            return True
+        if alone:
+            raise doubts.one_or_many(str(folder), level)
+        return False
+
+    def owner(self, path: PurePosixPath) -> Owner:
+        top, name = path.parts[0], _plain_name(path)
+        if self.naming.plain or name in self.known:
+            return Owner(name)
+        found = from_moodle(top) or from_canvas(top) or Owner(name)
+        if found.name == names.ANONYMOUS and found.id:
+            for former in self.known:  # a record may have the name of a whole file
+                if (same := from_canvas(f"{former}.py")) and same.id == found.id:
+                    return replace(found, name=former, id="")
+        return found
+
+
+def _plain_name(path: PurePosixPath) -> str:
+    return path.parts[0] if path.parts[1:] else names.stem(path.name)
+
+
+def _is_work(path: PurePosixPath) -> bool:
+    return bool(ENDING.search(path.name)) or path.suffix.lower() == ".zip"
+
+
+def each_file(student: Student, most: int) -> list[Handed]:
+    """The newest files, with each zip opened."""
+    files = (each for handed in student.files for each in _opened(handed))
+    return list(itertools.islice(files, most))
+
+
+def _opened(handed: Handed) -> list[Handed]:
+    upload = handed.upload
+    if upload.path.suffix.lower() != ".zip":
+        return [handed]
+    try:
+        inner = sorted(unzip(upload), key=lambda each: each.saved, reverse=True)
+    except InputError as error:
+        return [replace(handed, upload=replace(upload, read=partial(_raise, error)))]
+    return [
+        replace(handed, upload=replace(each, saved=upload.saved), within=(each.saved,))
+        for each in inner
+    ]
+
+
+def _raise(error: InputError) -> NoReturn:
+    raise error

@@ -1,0 +1,108 @@
+"""CSV files, as spreadsheets write and read them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from minitransformer.common.files import read_text, write_atomically
+from minitransformer.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    above: list[list[str]]  # any title above the header
+    header: list[str]
+    lines: list[list[str]]  # none is shorter than the header
+    delimiter: str
+
+    def column(self, name: str) -> int:
+        """Of two headings that differ in case alone, ours is the one spelled as `name`."""
+        like = [
+            n for n, cell in enumerate(self.header) if heading(cell) == name.lower()
+        ]
+        exact = [n for n in like if self.header[n].strip() == name]
+        if not like:
+            raise InputError(f"{self.path} has lost its column {name!r}; put it back.")
+        if len(exact or like) > 1:
+            raise InputError(f"{self.path} has two columns {name!r}; rename one.")
+        return (exact or like)[0]
+
+    def entries(self, columns: list[str]) -> list[dict[str, str]]:
+        """Return each line of a sheet that a person fills in, by column."""
+        places = {name: self.column(name) for name in columns}
+        for line in self.lines:
+            if "".join(line[len(self.header) :]).strip():
+                raise InputError(
+                    f"{self.path} has more cells than columns at {line[0]!r}. "
+                    "Put quotes round a cell with a comma in it."
+                )
+        return [{k: line[n].strip() for k, n in places.items()} for line in self.lines]
+
+    def append(self, cells: dict[str, object]) -> None:
+        self.lines.append([""] * len(self.header))
+        for name, cell in cells.items():
+            self.lines[-1][self.column(name)] = as_text(cell)
+
+    def save(self) -> None:
+        rows = [*self.above, self.header, *self.lines]
+        write_atomically(self.path, _encoded(rows, self.delimiter))
+
+
+def read_sheet(path: Path, column: str) -> Sheet:
+    """The header is the first row that has this column."""
+    text = read_text(path)
+    for delimiter in ",;\t":
+        try:
+            rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
+        except csv.Error as error:
+            raise InputError(f"{path} is not a CSV file: {error}.") from None
+        for start, row in enumerate(rows):
+            if column.lower() in map(heading, row) and row[1:]:
+                lines = [
+                    line + [""] * (len(row) - len(line))
+                    for line in rows[start + 1 :]
+                    if "".join(line).strip()
+                ]
+                return Sheet(path, rows[:start], row, lines, delimiter)
+    raise InputError(f"{path} has no header with a column {column!r}.")
+
+
+def heading(cell: str) -> str:
+    """In lower case, with plain spaces."""
+    return " ".join(cell.lower().split())
+
+
+def read_score(cell: str, points: int, where: str) -> float:
+    try:
+        if 0 <= (score := float(cell.replace(",", "."))) <= points:
+            return score
+    except ValueError:
+        pass
+    raise InputError(f"{where}: the score must be from 0 to {points}, not {cell!r}.")
+
+
+def format_sheet(rows: Iterable[Sequence[object]], delimiter: str = ",") -> bytes:
+    return _encoded((map(as_text, row) for row in rows), delimiter)
+
+
+def _encoded(rows: Iterable[Iterable[str]], delimiter: str) -> bytes:
+    csv.writer(written := io.StringIO(), delimiter=delimiter).writerows(rows)
+    text = written.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # a sign for Excel
+
+
+def as_text(cell: object) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    if cell is None:
+        return ""
+    text = f"{cell:g}" if isinstance(cell, float) else str(cell)
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(
+        text
+    )
+    return "'" + text if runs else text

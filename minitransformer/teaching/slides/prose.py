@@ -1,0 +1,128 @@
+"""A Markdown cell as pieces: headings, sentences, formulas, tables and questions."""
+
+import math
+import re
+from collections.abc import Iterator
+from html import unescape
+
+from minitransformer.teaching.pages.formulas import formula
+from minitransformer.teaching.pages.markup import PARSER, render
+from minitransformer.teaching.slides.pieces import (
+    Kind,
+    Piece,
+    code_height,
+    prose_height,
+)
+
+ANSWER_WORDS = 18  # a folded answer gives sentences until it has so many words
+
+_FOLD = re.compile(r"(<details>.*?</details>)", re.DOTALL)
+_SUMMARY = re.compile(r"<details>\s*<summary>(.*?)</summary>(.*)</details>", re.DOTALL)
+_PREDICT = re.compile(r"\*\*Predict:(?:\*\*)? ")  # the question may be bold too
+# A full stop ends no sentence inside code, a formula, bold text or brackets.
+_SENTENCE = re.compile(
+    r"""(?:`[^`]*`|\$[^$]*\$|\*\*.*?\*\*|\([^()]*\)|\[[^\]]*\]|.)+?
+    (?:(?:(?<=[.?!])(?<!\ al\.)|(?<=[.?!]["”)])|(?<=[.?!]\*\*))\s+(?![a-z])|$)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def paragraphs(source: str) -> Iterator[tuple[str, list[Piece]]]:
+    """Each paragraph or other block: its HTML for the notes, and its pieces."""
+    for part in _FOLD.split(source):
+        if fold := _SUMMARY.fullmatch(part):
+            yield render(fold[2]), list(_fold(fold[1], fold[2]))
+            continue
+        for kind, text in _blocks(part):
+            notes = "" if kind == "heading_open" else render(text)
+            yield notes, list(_pieces(kind, text))
+
+
+def _blocks(source: str) -> Iterator[tuple[str, str]]:
+    lines = source.splitlines()
+    for token in PARSER.parse(source):
+        if token.level == 0 and token.map:
+            yield token.type, "\n".join(lines[slice(*token.map)]).strip()
+
+
+def _pieces(kind: str, text: str) -> Iterator[Piece]:
+    match kind:
+        case "heading_open":
+            yield Piece("heading", text, _inline(text.lstrip("# ")))
+        case "paragraph_open":
+            before, *question = _PREDICT.split(text, maxsplit=1)
+            yield from (_words("sentence", each) for each in _sentences(before))
+            for each in question:  # what follows the last ? is for the notebook
+                each = each[: each.rfind("?") + 1] or each.removesuffix("**")
+                yield _words("prediction", each[0].upper() + each[1:], size=36)
+        case "bullet_list_open" | "ordered_list_open":
+            for item in re.split(r"(?m)^(?:-|\d+\.) ", text)[1:]:
+                yield from (_words("sentence", each) for each in _sentences(item))
+        case "math_block":
+            yield _formulas(text)
+        case "table_open":
+            yield _table(text)
+        case "fence":
+            yield Piece("block", text, render(text), code_height(text) - 54)
+        case _:
+            yield _words("block", text, size=36)
+
+
+def _fold(summary: str, answer: str) -> Iterator[Piece]:
+    """A question has a number; the fold after a prediction has only the answer."""
+    if question := re.fullmatch(r"<b>\d+\.</b> *(.*)", summary):
+        yield _words("question", question[1], size=36)
+    shown = ""
+    for sentence in _sentences(next(_blocks(answer))[1]):
+        if len(shown.split()) < ANSWER_WORDS:
+            shown += sentence + " "
+    yield _words("answer", shown)
+
+
+def _sentences(paragraph: str) -> list[str]:
+    return [each.strip() for each in _SENTENCE.findall(paragraph.strip())]
+
+
+def _inline(markdown: str) -> str:
+    return render(markdown).strip().removeprefix("<p>").removesuffix("</p>")
+
+
+def _plain(html: str) -> str:
+    return unescape(re.sub(r"<[^>]*>", "", html)).strip()
+
+
+def _words(kind: Kind, text: str, size: int = 30) -> Piece:
+    html = render(text)
+    height = prose_height(len(_plain(html)) + 3 * html.count("<math"), size)
+    return Piece(kind, text, html, height, len(_plain(html).split()))
+
+
+def _formulas(text: str) -> Piece:
+    """Formulas that stand side by side may go on to a second line."""
+    parts = [text.strip("$")]
+    if "aligned" not in text:
+        parts = re.split(r"(?:\\q?quad\b\s*)+", parts[0])
+    html = "".join(formula(each, display=True) for each in parts)
+    rows = max(each.count(r"\\") for each in parts) + 1
+    lines = 1 if rows > 1 else math.ceil((len(_plain(html)) + 4 * len(parts)) / 90)
+    line = 105 if re.search(r"\\(frac|sum|prod|underbrace)", text) else 60
+    height = max(line, 50 * rows) * lines
+    return Piece("block", text, f'<div class="formulas">{html}</div>', height)
+
+
+def _table(text: str) -> Piece:
+    html = render(text)
+    rows = [
+        [len(_plain(cell)) + 3 for cell in row.split("\n")[1:-1]]
+        for row in re.findall(r"<tr>(.*?)</tr>", html, re.DOTALL)
+    ]
+    columns = [max(column) for column in zip(*rows, strict=True)]
+    squeeze = min(1, 96 / sum(columns))  # the characters that fit on a line
+    lines = sum(
+        max(
+            math.ceil(n / (most * squeeze))
+            for n, most in zip(row, columns, strict=True)
+        )
+        for row in rows
+    )
+    return Piece("block", text, html, 32 * lines + 14 * len(rows))
