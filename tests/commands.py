@@ -4,7 +4,7 @@ import io
 import os
 import subprocess
 import sys
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -38,15 +38,33 @@ def refusal(*arguments, **options):
     return line
 
 
+def command(*arguments, status=0):
+    """Run a command in this process, and return what it prints."""
+    result = _run_here(arguments)
+    assert result.returncode == status, result.stderr
+    return result.stdout
+
+
 def refusal_here(*arguments):
-    """The same line, from a command that runs in this process, which is quicker."""
+    """Return the one line with which a command in this process refuses bad input."""
+    result = _run_here(arguments)
+    assert result.returncode == 2, result.stderr
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def _run_here(arguments):
     from minitransformer.cli import main
 
+    words = ["minitransformer", *map(str, arguments)]
     with (
-        patch.object(sys, "argv", ["minitransformer", *map(str, arguments)]),
+        patch.object(sys, "argv", words),
+        redirect_stdout(io.StringIO()) as printed,
         redirect_stderr(io.StringIO()) as errors,
-        pytest.raises(SystemExit, match="^2$"),
+        pytest.raises(SystemExit) as end,
     ):
         main()
-    (line,) = errors.getvalue().splitlines()
-    return line
+    status = end.value.code or 0
+    return subprocess.CompletedProcess(
+        words, status, printed.getvalue(), errors.getvalue()
+    )

@@ -9,8 +9,7 @@ import zipfile
 from pathlib import Path
 
 from minitransformer.grading.tasks import CHAPTERS
-from tests.commands import ROOT
-from tests.release.stored import command
+from tests.commands import ROOT, command
 
 FULL = sum(task.points for task in CHAPTERS[2].tasks)
 SOFTMAX_POINTS = next(t.points for t in CHAPTERS[2].tasks if t.name == "softmax")

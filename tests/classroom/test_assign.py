@@ -20,9 +20,8 @@ from tests.classroom.classes import (
     run_autograder,
     with_cell,
 )
-from tests.commands import ROOT, output, refusal
+from tests.commands import ROOT, command, output, refusal
 from tests.grading.answers import SOFTMAX
-from tests.release.stored import command
 
 
 @pytest.mark.slow

@@ -24,9 +24,8 @@ from tests.classroom.classes import (
     totals,
     with_cell,
 )
-from tests.commands import ROOT
+from tests.commands import ROOT, command
 from tests.grading.answers import SOFTMAX
-from tests.release.stored import command
 
 EXAM = ROOT / "examples/exam.py"
 ANSWERS = f"""{SOFTMAX}

@@ -27,9 +27,8 @@ from tests.classroom.classes import (
     table,
     totals,
 )
-from tests.commands import refusal, refusal_here, run
+from tests.commands import command, refusal, refusal_here, run
 from tests.grading.answers import SOFTMAX
-from tests.release.stored import command
 
 BOOK = "Student,ID,Hw (1)\nPoints Possible,,10\nA,1,old\nB,2,old\n"
 

@@ -3,9 +3,8 @@
 import pytest
 
 from tests.classroom.classes import SOLVED, folder
-from tests.commands import refusal_here
+from tests.commands import command, refusal_here
 from tests.grading.answers import SOFTMAX
-from tests.release.stored import command
 
 
 def test_a_second_assignment_does_not_replace_the_first_ones_autograder(tmp_path):

@@ -15,11 +15,10 @@ from minitransformer.errors import InputError
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.viz.widgets import WIDGET_VIEW
 from tests.classroom.classes import PRIVATE, folder, grade, with_cell
-from tests.commands import ROOT
+from tests.commands import ROOT, command
 from tests.downloads import fetch_for_chapter
 from tests.grading.answers import SOFTMAX
 from tests.platforms.environments import call, commit_course, lend_torch, own_variables
-from tests.release.stored import command
 from tools.colab import for_colab, read_address, write_beside, write_copies
 
 ADDRESS = "https://github.com/owner/course"

@@ -1,13 +1,9 @@
 """Reading and writing a release's folder, and running commands on copies of its files."""
 
-import io
 import json
 import shutil
-import sys
-from contextlib import redirect_stderr, redirect_stdout
-from unittest.mock import patch
 
-from minitransformer.cli import main
+from tests.commands import command
 
 # Added to each stored notebook and Python file, so that nbval and ruff leave it alone.
 INERT = ".txt"
@@ -35,20 +31,6 @@ def copy_out(stored, folder):
     for path in list(copy.rglob(f"*.*{INERT}")):
         path.rename(path.with_suffix(""))
     return copy
-
-
-def command(*arguments, status=0):
-    """What a command prints. It runs in this process, which has PyTorch loaded."""
-    with (
-        patch.object(sys, "argv", ["minitransformer", *map(str, arguments)]),
-        redirect_stdout(io.StringIO()) as printed,
-        redirect_stderr(io.StringIO()) as errors,
-    ):
-        try:
-            main()
-        except SystemExit as end:
-            assert (end.code or 0) == status, errors.getvalue()
-    return printed.getvalue()
 
 
 def summary(*arguments):

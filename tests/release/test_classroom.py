@@ -9,8 +9,9 @@ import pytest
 from minitransformer import __version__
 from minitransformer.teaching.classroom.course import copy_course
 from tests.classroom.classes import BLANK, folder, table
+from tests.commands import command
 from tests.release import RELEASES, each_release
-from tests.release.stored import INERT, command, copy_out, read, scores
+from tests.release.stored import INERT, copy_out, read, scores
 
 
 def assert_same_grades(path, stored):

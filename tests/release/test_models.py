@@ -9,9 +9,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from minitransformer import search
+from tests.commands import command
 from tests.release import RELEASES, each_release
 from tests.release.samples import run_model
-from tests.release.stored import command, copy_out, read, summary
+from tests.release.stored import copy_out, read, summary
 from tests.release.uses import USES, numbers
 from tests.twins.common import assert_close, both
 

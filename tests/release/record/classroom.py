@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from minitransformer.grading.tasks import CHAPTERS
-from tests.commands import ROOT
-from tests.release.stored import command, copy_in, scores, write
+from tests.commands import ROOT, command
+from tests.release.stored import copy_in, scores, write
 
 UNTOUCHED, ANSWERED = "exercises/06_mlps.ipynb", "exercises/02_attention.ipynb"
 

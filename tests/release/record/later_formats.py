@@ -8,9 +8,10 @@ from pathlib import Path
 
 from minitransformer import pytorch, text
 from tests.classroom import classes, test_exams
+from tests.commands import command
 from tests.release import samples
 from tests.release.record.models import TRAIN, interrupt
-from tests.release.stored import command, copy_in, summary, write
+from tests.release.stored import copy_in, summary, write
 
 
 def record(folder):

@@ -13,8 +13,9 @@ from minitransformer.checkpoints.own import write_checkpoint
 from minitransformer.config.model import MIXERS, NORMS, POSITIONS
 from minitransformer.pytorch.trainer import Trainer
 from minitransformer.search.primitives import PRIMITIVES
+from tests.commands import command
 from tests.release import samples
-from tests.release.stored import command, summary, write
+from tests.release.stored import summary, write
 from tests.release.uses import USES, numbers
 
 # The smallest model that the command makes, ten steps past its first checkpoint.
