@@ -61,7 +61,7 @@ def installed_torch() -> str:
 
 
 def own_torch() -> str:
-    """A build like 2.13.0+cu130 is the user's choice: no version on PyPI has a "+"."""
+    """Return the version of a build that the user chose, such as 2.13.0+cu130, or ""."""
     version = installed_torch()
     return (
         version if "+" in version and not (VENV / f"chose-{version}").exists() else ""
@@ -73,7 +73,7 @@ def has_nvidia_gpu() -> bool:
 
 
 def try_cpu_torch(version: str) -> None:
-    """PyPI's build for Linux brings gigabytes of CUDA libraries."""
+    """Try the CPU build, since PyPI's build for Linux brings gigabytes of CUDA libraries."""
     if installed_torch().partition("+")[0] == version:
         return
     print("No NVIDIA GPU: looking for PyTorch's smaller CPU build.", file=sys.stderr)
@@ -94,7 +94,7 @@ def try_cpu_torch(version: str) -> None:
 
 
 def no_wheel() -> str | None:
-    """Why the lock's PyTorch has no wheel for this Python, and what to do."""
+    """Say why the lock's PyTorch has no wheel for this Python, and what to do."""
     system, machine = platform.system(), platform.machine()
     if system == "Darwin" and machine != "arm64":
         why = (
@@ -129,7 +129,7 @@ def numbers(version: str) -> list[int]:
 
 
 def path_too_long() -> str | None:
-    """Windows allows 259 characters in a path, unless long paths are turned on."""
+    """Say so if a path would pass Windows' limit of 259 characters."""
     most = 259 - LONGEST_NAME - len("/.venv/Lib/site-packages/")
     if platform.system() != "Windows" or len(str(ROOT)) <= most or long_paths_are_on():
         return None
@@ -151,7 +151,7 @@ def long_paths_are_on() -> bool:
 
 
 def check_torch_loads() -> None:
-    """On Windows, PyTorch needs DLLs that pip does not bring."""
+    """Check that PyTorch loads on Windows, where it needs DLLs that pip does not bring."""
     stamp = VENV / f"loads-{installed_torch()}"
     if platform.system() != "Windows" or stamp.exists():
         return

@@ -21,7 +21,7 @@ __all__ = ["PRESETS"]
 
 
 def _transformer(width: int) -> Config:
-    """The 2017 paper gives no limit on length, and its vocabulary only roughly."""
+    """Return a 2017 model. The paper gives no limit on length, and a rough vocabulary."""
     heads = width // 64
     return Config(
         vocab_size=37_000,
@@ -87,7 +87,7 @@ def _mixtral(llama: Config, vocab_size: int, context: int) -> Config:
 def _hybrid(
     llama: Config, kind: str, attending: range | list[int], **rest: Any
 ) -> Config:
-    """Only the blocks in `attending` keep their attention."""
+    """Return a hybrid in which only the blocks in `attending` keep their attention."""
     pattern = tuple("attention" if n in attending else kind for n in range(llama.depth))
     return replace(llama, pattern=pattern, **rest)
 
@@ -107,7 +107,7 @@ def _granite() -> Config:
 
 
 def _nemotron() -> Config:
-    """Its 24 MLPs of 21,504 are spread over our 28 blocks."""
+    """Return Nemotron-H, with its 24 MLPs of 21,504 spread over our 28 blocks."""
     return _hybrid(
         _llama(depth=28, width=4096, hidden=18_432),
         "mamba2",

@@ -18,7 +18,7 @@ from minitransformer.errors import InputError
 from minitransformer.grading import submission
 from minitransformer.grading.feedback.report import Mark
 from minitransformer.runs.finetuning.chats import read_chats
-from minitransformer.runs.training import folder as run_folder
+from minitransformer.runs.training import saving
 from minitransformer.runs.training.characters import Corpus
 from minitransformer.search.journal import Journal
 from minitransformer.teaching.classroom import assignment, course, records
@@ -43,7 +43,7 @@ READERS = {
     "tokenizer.json": checkpoints.load_tokenizer,
     "config.json": checkpoints.read_config,
     "tokenizer_config.json": lambda place: checkpoints.chat_text(place, []),
-    "run.json": lambda place: run_folder.check_free(place, CORPUS, CONFIG, Recipe()),
+    "run.json": lambda place: saving.check_free(place, CORPUS, CONFIG, Recipe()),
     "marks/1.json": lambda place: records.find(place, "a", "1"),
     "search.jsonl": lambda place: Journal(place / "search.jsonl", {}),
     "a.ipynb": lambda place: submission.read_submission(place / "a.ipynb"),
@@ -57,7 +57,7 @@ READERS = {
 def good(tmp_path):
     """A folder in which each of those files is sound."""
     save_tiny(tmp_path, num_hidden_layers=1)
-    run_folder.begin(tmp_path, CORPUS, CONFIG, Recipe())
+    saving.begin(tmp_path, CORPUS, CONFIG, Recipe())
     records.save(tmp_path, RECORD)
     Journal(tmp_path / "search.jsonl", {})
     (tmp_path / "tokenizer_config.json").write_bytes(b'{"chat_template": "Hello"}')

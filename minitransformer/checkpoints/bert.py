@@ -64,7 +64,10 @@ def read_weights(settings: Settings, tensors: Stored) -> Weights:
 
 
 def with_one_bias(weights: Weights) -> Weights:
-    """The logits' bias can be stored twice. The one beside the table is the one used."""
+    """Keep one bias for the logits.
+
+    The logits' bias can be stored twice. The one beside the table is the one used.
+    """
     if "readout.table.bias" in weights:
         weights["readout.bias"] = weights.pop("readout.table.bias")
     return weights

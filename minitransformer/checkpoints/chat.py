@@ -22,7 +22,10 @@ _PROBE = [
 
 
 def chat_text(model: Model, messages: Messages) -> str:
-    """Each message has a "role" and a "content". The text ends where the reply begins."""
+    """Return the messages as the model's chat template writes them.
+
+    Each message has a "role" and a "content". The text ends where the reply begins.
+    """
     return read_template(model).render(messages)
 
 
@@ -37,7 +40,10 @@ def read_template(model: Model) -> "ChatTemplate":
 
 
 def read_chat_settings(model: Model) -> dict[str, Any]:
-    """The tokenizer's settings. An unreadable file never passes for one with no template."""
+    """Return the tokenizer's settings.
+
+    An unreadable file never passes for one with no template.
+    """
     try:
         settings = read_settings(model)
     except InputError:
@@ -71,7 +77,7 @@ class ChatTemplate:
         }
 
     def end_tokens(self, tokenizer: Tokenizer, known: Sequence[int]) -> list[int]:
-        """The tokens that end a reply: first the template's, then the `known` ones.
+        """Return the tokens that end a reply: first the template's, then the `known` ones.
 
         A model's config may name only the token that ended a text in pretraining.
         """
@@ -101,7 +107,7 @@ class ChatTemplate:
         add_generation_prompt: bool = True,
         variables: Mapping[str, Any] | None = None,
     ) -> str:
-        """`variables` are the template's other inputs, such as `tools`."""
+        """Apply the template. `variables` are its other inputs, such as `tools`."""
         from jinja2 import TemplateError
 
         inputs = {**self._tokens, "tools": None, "documents": None, **(variables or {})}
@@ -150,5 +156,8 @@ def _refuse(message: Any) -> NoReturn:
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **layout: Any) -> str:
-    """Jinja's own filter sorts the keys, and escapes what HTML would read."""
+    """Write JSON as transformers does.
+
+    Jinja's own filter sorts the keys, and escapes what HTML would read.
+    """
     return json.dumps(value, ensure_ascii=ensure_ascii, **layout)

@@ -28,7 +28,7 @@ def cached(name: str, filename: str, revision: str | None) -> Path | None:
 
 
 def download(name: str, filename: str, revision: str | None) -> Path | None:
-    """None if the hub has said, now or earlier, that it has no such file."""
+    """Fetch a file, or return None if the hub has said that it has no such file."""
     for first in "config.json", "adapter_config.json":
         if path := cached(name, first, revision):
             revision = path.parent.name  # all the files of a model come from one commit
@@ -78,7 +78,7 @@ def _explain(name: str, error: HfHubHTTPError) -> str:
 
 
 def _as_plain_file(path: Path) -> Path:
-    """The cache's symbolic links would not survive a copy to a USB stick.
+    """Replace a link in the cache by its file, since a USB stick cannot hold links.
 
     A hard link takes no more room, and is copied as the file itself.
     """

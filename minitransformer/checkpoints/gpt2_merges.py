@@ -23,7 +23,7 @@ def to_bytes(token: str) -> bytes:
 
 
 def convert_bpe(bpe: BPE) -> tokenizers.Tokenizer:
-    """The same tokenizer, with the same ids, as the `tokenizers` library stores it."""
+    """Return the same tokenizer, with the same ids, as the `tokenizers` library stores it."""
 
     def spell(token: bytes) -> str:
         return "".join(_CHARACTER_OF[byte] for byte in token)

@@ -78,8 +78,9 @@ def read_extra_json(model: Model, filename: str) -> dict[str, Any]:
 
 
 def _holder(model: Model, filename: str) -> Model:
-    """An adapter leaves its other files to its base model, as it does in transformers.
+    """Return the model that holds this file.
 
+    An adapter leaves its other files to its base model, as it does in transformers.
     It may have a tokenizer of its own, and a folder may hold the base model too.
     """
     if (
@@ -116,7 +117,7 @@ def _find(model: Model, filename: str) -> Path:
 
 
 def _find_extra(model: Model, filename: str) -> Path | None:
-    """Those of the pinned models repeat their other files, and are not asked for."""
+    """Find an optional file. Those of the pinned models add nothing, and are not fetched."""
     if os.path.isfile(model) or (model in REVISIONS and not os.path.isdir(model)):
         return None
     try:

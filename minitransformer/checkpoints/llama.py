@@ -66,7 +66,7 @@ def read_config(settings: Settings) -> Config:
 
 
 def _read_rope(settings: Settings, context: int) -> PositionConfig:
-    """transformers 5 gathers in rope_parameters what 4 kept in two places."""
+    """Read RoPE's settings, from where transformers 4 or 5 keeps them."""
     rope = settings.changed(
         settings.optional("rope_scaling", dict)
         or settings.optional("rope_parameters", dict)

@@ -48,7 +48,7 @@ def check_shape(config: Config) -> None:
 
 
 def write_config(config: Config) -> dict[str, Any]:
-    """RoPE's settings have the names of transformers 4, which 5 reads too."""
+    """Return a Llama's config, with the names of transformers 4, which 5 reads too."""
     check_shape(config)
     return {
         "architectures": ["LlamaForCausalLM"],

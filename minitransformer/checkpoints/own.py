@@ -31,7 +31,7 @@ def write_config(config: Config) -> dict[str, Any]:
 def write_files(
     folder: Path, settings: dict[str, Any], weights: Weights, others: dict[str, bytes]
 ) -> None:
-    """The largest file goes first: if the disk is full, the old model stays whole."""
+    """Write a model's files, the largest first, so that a full disk spares the old model."""
     arrays = {  # safetensors would store a column-major array as if it were row-major
         name: np.ascontiguousarray(weight, np.promote_types(weight.dtype, np.float32))
         for name, weight in weights.items()

@@ -12,14 +12,14 @@ from minitransformer.errors import InputError
 
 
 def load_classes(model: Model) -> list[str]:
-    """The name for each logit."""
+    """Return the name for each logit."""
     return vit.class_names(read_json(model, "config.json"))
 
 
 def load_pixels(
     model: Model, photo: str | os.PathLike[str] | None = None
 ) -> np.ndarray:
-    """A photo as (1, channels, height, width), resized and scaled as in the model's training."""
+    """Return a photo as (1, channels, height, width), resized and scaled for the model."""
     from minitransformer.images import read_photo  # the twins do without Pillow
 
     image = read_config(model).image

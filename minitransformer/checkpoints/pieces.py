@@ -20,7 +20,7 @@ class Pieces:
         self.byte_fallback = "ByteFallback(" in steps
 
     def bytes_of(self, piece: str) -> bytes | None:
-        """None for a piece that is spelled as text."""
+        """Return a token's bytes, or None for one that is spelled as text."""
         if self.byte_fallback and (byte := BYTE.fullmatch(piece)):
             return bytes.fromhex(byte[1])
         if not self._byte_level:
@@ -31,7 +31,10 @@ class Pieces:
             return piece.encode()
 
     def stream(self, ids: Iterable[int], prompt: Sequence[int]) -> Iterator[str]:
-        """The library's own stream fails when a later token changes the earlier text."""
+        """Yield the text of these ids, piece by piece.
+
+        The library's own stream fails when a later token changes the earlier text.
+        """
         utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
         previous = None
         for previous in prompt[-4:]:  # it may end inside a character
@@ -42,7 +45,10 @@ class Pieces:
             previous = token
 
     def _added_by(self, token: int, previous: int | None) -> bytes:
-        """The first token of a text may lose its space, so each is decoded as the second."""
+        """Return the bytes that a token adds to a text.
+
+        The first token of a text may lose its space, so each is decoded as the second.
+        """
         if (content := self._bytes_of_id(token)) is not None:
             return content
         if previous is None:

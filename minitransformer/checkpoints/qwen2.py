@@ -19,7 +19,7 @@ def read_config(settings: Settings) -> Config:
 
 
 def read_common(settings: Settings) -> Config:
-    """What Qwen2 and Qwen3 share. Their sliding window is for some layers only."""
+    """Read the settings that Qwen2 and Qwen3 share."""
     require(settings, use_sliding_window=False)
     for kind in settings.optional("layer_types", list):
         if kind != "full_attention":

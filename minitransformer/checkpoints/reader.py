@@ -61,7 +61,7 @@ def read_config(model: Model) -> Config:
 
 
 def read_first_token(model: Model) -> list[int]:
-    """The prompt that stands for no text: the model's start token, if it names one."""
+    """Return the prompt that stands for no text: the model's start token, if it names one."""
     token = _identify(model)[1].get("bos_token_id")
     return [token] if isinstance(token, int) else []
 

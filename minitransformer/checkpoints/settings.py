@@ -34,14 +34,14 @@ class Settings(dict[str, Any]):
         return Settings(defaults | self, self.source)
 
     def optional(self, name: str, kind: type) -> Any:
-        """A list or a dict, which is empty if the file gives none."""
+        """Return a list or a dict, which is empty if the file gives none."""
         value = self.get(name) or kind()
         if not isinstance(value, kind):
             raise InputError(f"{self.source} has a bad value: {name}={value!r:.80}.")
         return value
 
     def count(self, name: str, least: int = 1) -> int:
-        """A whole number that is computed with before `Config` can check it."""
+        """Return a whole number, checked here because it is used before `Config` sees it."""
         value = self[name]
         if not isinstance(value, int) or value < least:
             raise InputError(f"{self.source} has a bad value: {name}={value!r:.80}.")
@@ -62,7 +62,7 @@ def require(settings: Settings, **implemented: object) -> None:
 
 
 def saved_as(settings: Settings, *endings: str) -> bool:
-    """Whether the class that saved the model has a name with one of these endings."""
+    """Say whether the class that saved the model has a name with one of these endings."""
     return any(
         str(name).endswith(endings) for name in settings.optional("architectures", list)
     )

@@ -33,7 +33,7 @@ _STEPS = {
 
 
 def _stack(theirs: str, ours: str, *steps: str) -> dict[str, str]:
-    """T5 numbers the steps of a block, so the MLP is 1 or 2."""
+    """Map the names of one stack. T5 numbers the steps of a block, so the MLP is 1 or 2."""
     table = "block.0.layer.0.SelfAttention.relative_attention_bias"
     layers = {table: "positions.table", "final_layer_norm": "final_norm"}
     for number, step in enumerate(steps):
@@ -92,7 +92,10 @@ def read_config(settings: Settings) -> Config:
 
 
 def _scales_output(settings: Settings) -> bool:
-    """transformers 4 let one setting stand for both tying and scaling."""
+    """Say whether the decoder's output is scaled before the LM head.
+
+    transformers 4 let one setting stand for both tying and scaling.
+    """
     tied = settings.get("tie_word_embeddings", True)
     return bool(settings.get("scale_decoder_outputs", tied))
 

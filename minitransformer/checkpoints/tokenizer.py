@@ -92,7 +92,7 @@ class Tokenizer:
         source: Model | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
-        """The settings to save with it are given, or else those of the source."""
+        """Wrap a tokenizer. Without `settings`, it is saved with those of its source."""
         # A tokenizer file can ask to cut or pad every text; MiniLM's does both.
         inner.no_truncation()
         inner.no_padding()
@@ -107,11 +107,11 @@ class Tokenizer:
         return max(self._inner.get_vocab().values()) + 1
 
     def added_tokens(self) -> dict[int, tokenizers.AddedToken]:
-        """The tokens that are never split, such as those of a chat template, by id."""
+        """Return the tokens that are never split, such as those of a chat template, by id."""
         return self._inner.get_added_tokens_decoder()
 
     def files(self) -> dict[str, bytes]:
-        """What a folder needs for `load_tokenizer`, `chat_text` and `AutoTokenizer`."""
+        """Return what a folder needs for `load_tokenizer`, `chat_text` and `AutoTokenizer`."""
         settings = {
             "tokenizer_class": "PreTrainedTokenizerFast",  # it follows tokenizer.json
             "model_input_names": ["input_ids", "attention_mask"],
@@ -147,7 +147,7 @@ class Tokenizer:
         return self._inner.encode(text, add_special_tokens=special)
 
     def ids(self, text: str, special: bool = True) -> list[int]:
-        """The ids alone; `special` adds such tokens as mark the start of a text."""
+        """Return the ids alone; `special` adds such tokens as mark the start of a text."""
         return self._encoding(text, special).ids
 
     def stream(self, ids: Iterable[int], prompt: Sequence[int] = ()) -> Iterator[str]:
@@ -155,7 +155,7 @@ class Tokenizer:
         return self._pieces.stream(ids, prompt)
 
     def unknown(self, text: str) -> list[str]:
-        """The parts of a text that the vocabulary has no token for."""
+        """Return the parts of a text that the vocabulary has no token for."""
         encoding = self._encoding(text)
         name = getattr(self._inner.model, "unk_token", "<unk>")  # Unigram keeps no name
         parts = [
@@ -225,7 +225,7 @@ def as_tokenizer(tokenizer: AnyTokenizer) -> Tokenizer:
 
 
 def read_settings(model: Model) -> dict[str, Any]:
-    """The chat template, and the names of the special tokens."""
+    """Return the chat template, and the names of the special tokens."""
 
     def find(name: str, needed: bool) -> Path | None:
         try:

@@ -36,7 +36,10 @@ def _pair(size: Any) -> Any:
 
 
 def class_names(settings: Settings) -> list[str]:
-    """Two classes with no names are the default, which is not written down."""
+    """Return the name of each class.
+
+    Two classes with no names are the default, which is not written down.
+    """
     names = settings.optional("id2label", dict)
     unnamed = settings.with_defaults({"num_labels": 2})
     named = settings.get("id2label") is not None

@@ -52,7 +52,10 @@ def _tokenizer_files(given: AnyTokenizer, config: Config) -> dict[str, bytes]:
 
 
 def _check_folder(folder: Path, has_tokenizer: bool) -> None:
-    """Only what `save` wrote is replaced, and nothing old may pass for part of the new."""
+    """Refuse a folder in which saving would lose or mix files.
+
+    Only what `save` wrote is replaced, and nothing old may pass for part of the new.
+    """
 
     def find(*patterns: str) -> str | None:
         return next((p.name for each in patterns for p in folder.glob(each)), None)

@@ -41,7 +41,7 @@ for command in (
 
 
 def _refuse_repeats(arguments: list[str]) -> None:
-    """Typer would take `--chapter 2 --chapter 3` for 3, and say nothing."""
+    """Refuse `--chapter 2 --chapter 3`, which Typer would take for 3."""
     options = [each.partition("=")[0] for each in arguments if each.startswith("--")]
     for option in options:
         if options.count(option) > 1:

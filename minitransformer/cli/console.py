@@ -47,7 +47,7 @@ def collecting_notes() -> Iterator[list[str]]:
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A full disk is an InputError, and a reader that has left, like `head`, is none."""
+    """Report a full disk as an InputError, and end quietly if the reader has left."""
     try:
         yield
         print(end="", flush=True)

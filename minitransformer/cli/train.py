@@ -33,10 +33,10 @@ def train(
     """Train a small decoder on a text, holding out the last tenth."""
     from minitransformer.runs.training import defaults
     from minitransformer.runs.training.characters import read_characters
-    from minitransformer.runs.training.folder import kept_tokenizer, stored_settings
     from minitransformer.runs.training.processes import locked_by_the_writer, take_part
     from minitransformer.runs.training.results import wrap_up
     from minitransformer.runs.training.run import run
+    from minitransformer.runs.training.saving import kept_tokenizer, stored_settings
     from minitransformer.runs.training.subwords import read_subwords
 
     def given(**options: float | None) -> dict[str, Any]:

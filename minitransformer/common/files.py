@@ -62,14 +62,14 @@ def _decode_other(content: bytes, path: str | os.PathLike[str], line: int) -> st
 
 
 def _is_mostly_utf8(content: bytes) -> bool:
-    """Whether the stray bytes are no more than the valid characters beyond ASCII."""
+    """Say whether the stray bytes are no more than the valid characters beyond ASCII."""
     valid = content.decode(errors="ignore")
     beyond_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
     return len(content) - len(valid.encode()) <= beyond_ascii
 
 
 def parse_json(content: bytes | str) -> Any:
-    """None if it is not JSON. The caller checks the shape, and so refuses both."""
+    """Parse JSON, or return None. The caller checks the shape, and so refuses both."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError):
@@ -77,7 +77,7 @@ def parse_json(content: bytes | str) -> Any:
 
 
 def has_fields(kind: type, stored: object) -> bool:
-    """Whether this is a dict with every field that the class needs, and no others."""
+    """Say whether this is a dict with every field that the class needs, and no others."""
     known = inspect.signature(kind).parameters
     needed = {name for name, field in known.items() if field.default is field.empty}
     return isinstance(stored, dict) and needed <= stored.keys() <= known.keys()

@@ -90,7 +90,7 @@ class LinearConfig:
 
     @property
     def channels(self) -> int:
-        """The features of a token's queries, keys and values together."""
+        """Return the features of a token's queries, keys and values together."""
         return 2 * self.key_heads * self.key_size + self.heads * self.value_size
 
 
@@ -209,7 +209,7 @@ class ImageConfig:
 
     @property
     def grid(self) -> tuple[int, int]:
-        """The rows and columns of patches. Pixels that are left over are not read."""
+        """Return the rows and columns of patches. Pixels that are left over are not read."""
         return self.size[0] // self.patch[0], self.size[1] // self.patch[1]
 
 
@@ -245,7 +245,7 @@ class Config:
 
     @property
     def mixers(self) -> tuple[str, ...]:
-        """The kind of mixer in each block."""
+        """Return the kind of mixer in each block."""
         return self.pattern * (self.depth // len(self.pattern))
 
     def __post_init__(self) -> None:

@@ -56,6 +56,6 @@ class Recipe:
             raise InputError("seed must be below 2^63.")
 
     def schedule(self, step: int) -> float:
-        """The fraction of the peak learning rate at this step, counting from 1."""
+        """Return the fraction of the peak learning rate at this step, counting from 1."""
         cooldown = self.cooldown or max(self.steps - self.warmup, 1)
         return min(step / max(self.warmup, 1), 1.0, (self.steps + 1 - step) / cooldown)

@@ -35,7 +35,7 @@ CLOTHES = (
 def read_fashion(
     path: str | os.PathLike[str] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pictures (count, 1, height, width) and their labels, from Fashion-MNIST.
+    """Return pictures (count, 1, height, width) and their labels, from Fashion-MNIST.
 
     Your own set is an .npz file with `pictures` (count, height, width), from 0 to 255,
     and `labels`.
@@ -65,7 +65,7 @@ def _read_own_set(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]
 def read_photo(
     path: str | os.PathLike[str] | None = None, size: tuple[int, int] = (224, 224)
 ) -> np.ndarray:
-    """A cat, or your own photo: upright, squeezed to (height, width), in red, green and blue."""
+    """Read a cat or your own photo, upright, as red, green and blue of (height, width)."""
     photo = _read_upright(path) if path else Image.open(DATA / "cat.jpg")
     if photo.mode.startswith("I"):  # 16 bits, which convert would cut off at 255
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))

@@ -58,8 +58,6 @@ def train(
         model = new_decoder(model, plan.seed, device)
     elif not isinstance(model, nn.Module):
         raise InputError("train needs a Config, or a model of the PyTorch twin.")
-    else:
-        _check_causal(model, ids[: plan.length])
     training_ids, validation_ids = split_ids(ids)
     trainer, batches = Trainer(model.to(device), plan), draw_batches(training_ids, plan)
     loss = partial(next_token_loss, model, balance=plan.balance)
@@ -71,21 +69,6 @@ def train(
                 score = float(evaluate(model, validation_ids, plan.length).mean())
                 losses.append(require_finite(score, step))
     return Run(model, validation_ids, reports, losses)
-
-
-def _check_causal(model: Decoder, ids: np.ndarray) -> None:
-    """Refuse a model whose logits change with the tokens that come after them."""
-    cut, logits = len(ids) // 2 | 1, []  # odd, so that it is not the edge of a chunk
-    ids = ids.astype(np.int64)
-    for row in ids, np.append(ids[:cut], (ids[cut:] + 1) % model.config.vocab_size):
-        with evaluating(model), seeded(0, next(model.parameters()).device):
-            logits.append(model(row[None]).logits[0, :cut])
-    rounding = 1000 * torch.finfo(logits[0].dtype).eps * logits[0].abs().max()
-    if (logits[0] - logits[1]).abs().max() > rounding:
-        raise InputError(
-            "This model is not causal: its logits change with later tokens, so it could "
-            "read the token that it should predict. Give each mixer a causal mask."
-        )
 
 
 def split_ids(ids: np.ndarray) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ FOLDER = Path(__file__).parent
 
 
 def load(name: str) -> dict[str, Any]:
-    """How an experiment was run, and under "results", one row a seed for each variant."""
+    """Return how an experiment was run, and under "results", a row for each seed."""
     known = {path.stem: path for path in sorted(FOLDER.glob("*.json"))}
     if name not in known:
         raise InputError(f"{name!r} is not recorded; these are: {', '.join(known)}.")

@@ -76,7 +76,7 @@ class Layer(nn.Module):
 
 
 def build(program: Program, seed: int) -> tuple[Decoder, int]:
-    """A decoder whose blocks run the program, and its price."""
+    """Return a decoder whose blocks run the program, and its price."""
     with seeded(seed):
         model = Decoder(CONFIG)
         blocks: Any = model.stack.blocks

@@ -29,7 +29,7 @@ class Trial:
 
     @property
     def rank(self) -> tuple[int, float]:
-        """Lower is better: first by how far it got, and then by its loss there."""
+        """Return a key that sorts the best first: by how far it got, and then by its loss."""
         return -len(self.losses), self.losses[-1] if self.losses else 0.0
 
 
@@ -81,7 +81,10 @@ def search(
 def choose_parent(
     trials: list[Trial], population: int, tournament: int, rng: np.random.Generator
 ) -> int:
-    """The best of a few, drawn from the youngest. The old die, however good they were."""
+    """Return the best of a few, drawn from the youngest.
+
+    The old die, however good they were.
+    """
     alive = np.arange(len(trials))[-population:]
     drawn = rng.choice(alive, min(tournament, len(alive)), replace=False)
     return int(min(drawn, key=lambda index: trials[index].rank))

@@ -9,7 +9,7 @@ from minitransformer.search.programs import MAX_STEPS, Program, Step, Steps, pru
 
 
 def mutate(program: Program, rng: np.random.Generator) -> Program:
-    """A program that differs by one change. It may well be unable to run."""
+    """Return a program that differs by one change. It may well be unable to run."""
     while True:
         layer = ("mixer", "mlp")[rng.integers(2)]
         change = (insert, insert, delete, exchange, rewire, renumber)[rng.integers(6)]
@@ -32,7 +32,7 @@ def insert(steps: Steps, at: int, rng: np.random.Generator) -> Steps:
 
 
 def delete(steps: Steps, at: int, rng: np.random.Generator) -> Steps:
-    """Whoever read the step's result reads one of its inputs."""
+    """Remove a step. Whatever read its result reads one of its inputs."""
     heir = int(rng.choice(steps[at].inputs))
     if at + 1 == len(steps):
         return steps[:heir]

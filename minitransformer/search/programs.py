@@ -17,7 +17,7 @@ class Step:
 
     @property
     def numbers(self) -> list[float]:
-        """The arguments that follow the inputs: the number, if there is one."""
+        """Return the arguments that follow the inputs: the number, if there is one."""
         return [] if self.number is None else [self.number]
 
 

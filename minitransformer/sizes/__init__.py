@@ -59,7 +59,7 @@ def _stacks(config: Config) -> int:
 
 
 def _pixels(config: Config) -> int:
-    """The numbers in one patch of a picture."""
+    """Return the numbers in one patch of a picture."""
     return config.image.channels * math.prod(config.image.patch) if config.image else 0
 
 
@@ -70,7 +70,7 @@ def _embeddings(config: Config) -> int:
 
 
 def _mixers(config: Config, context: int) -> list[tuple[int, Cost]]:
-    """How many there are of each kind. A block that reads an encoder has two."""
+    """Count the mixers of each kind. A block that reads an encoder has two."""
     repeats = (config.depth + config.encoder_depth) // len(config.pattern)
     mixers = [(repeats, mixer_cost(config, kind, context)) for kind in config.pattern]
     if config.encoder_depth:  # cross-attention has no QK-norm
@@ -80,7 +80,7 @@ def _mixers(config: Config, context: int) -> list[tuple[int, Cost]]:
 
 
 def _mlp(config: Config) -> tuple[int, int]:
-    """The entries of one MLP's matrices, and of its biases."""
+    """Return the entries of one MLP's matrices, and of its biases."""
     mlp = config.mlp
     outputs = mlp.hidden * (2 if mlp.gated else 1)
     return config.width * (outputs + mlp.hidden), (outputs + config.width) * mlp.bias

@@ -21,7 +21,7 @@ def mixer_cost(config: Config, kind: str, tokens: int) -> Cost:
 
 
 def _attention(width: int, config: AttentionConfig, tokens: int) -> Cost:
-    """Plain attention scores every pair of tokens, even those that a mask hides."""
+    """Count attention's cost. It scores every pair of tokens, even those that a mask hides."""
     queries, keys = config.heads * config.head_size, config.kv_heads * config.head_size
     channels, kernel_size = queries + 2 * keys, config.convolution or 0
     matrices = width * (channels + queries)
@@ -51,7 +51,7 @@ def _latent(
 
 
 def _linear(width: int, config: LinearConfig, kind: str, tokens: int) -> Cost:
-    """The products are those of the chunked form, without the delta rule's solve."""
+    """Count the cost of the chunked form, without the delta rule's solve."""
     heads, inner = config.heads, config.heads * config.value_size
     gates, vectors = {
         "linear": (0, 0),

@@ -8,7 +8,10 @@ KEYS = 32  # ids below this are keys, and as many from here on are values
 
 
 def associative_recall(pairs: int, rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row is key, value, key, value, ...; its second half has the same pairs, shuffled."""
+    """Return rows that test whether a model can look a key up.
+
+    Each row is key, value, key, value, ...; its second half has the same pairs, shuffled.
+    """
     if not 1 <= pairs <= KEYS:
         raise InputError(f"A row has from 1 to {KEYS} pairs, not {pairs}.")
     keys = rng.random((rows, KEYS)).argsort()[:, :pairs]  # no key twice

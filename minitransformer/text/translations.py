@@ -83,7 +83,10 @@ def _phrase(rng: np.random.Generator, is_object: bool) -> Pair:
 
 
 def _clause(rng: np.random.Generator, main: bool) -> Pair:
-    """German puts a participle last, and after a word like weil, the other verb too."""
+    """Return one clause in both languages.
+
+    German puts a participle last, and after a word like weil, the other verb too.
+    """
     (subject, wer), (thing, wen) = _phrase(rng, False), _phrase(rng, True)
     sees, seen, sieht, gesehen = _pick(rng, VERBS)
     if rng.random() < 0.5:
@@ -94,7 +97,7 @@ def _clause(rng: np.random.Generator, main: bool) -> Pair:
 
 
 def synthetic_translations(count: int, seed: int = 0) -> list[Pair]:
-    """Different sentences of one to three clauses, made by rules. They mean little."""
+    """Return different sentences of one to three clauses, made by rules."""
     rng, pairs = np.random.default_rng(seed), dict[str, str]()
     while len(pairs) < count:
         english, german = _clause(rng, main=True)

@@ -13,7 +13,7 @@ _LEFT, _RIGHT, _ROW = 1.2, 7.1, 1.75
 
 @styled
 def blueprint(config: Config, *, title: str) -> Picture:
-    """One block of each stack, with its parts named."""
+    """Draw one block of each stack, with its parts named."""
     stacks = [(config.depth, config.attention.causal)]
     if config.encoder_depth:
         stacks.insert(0, (config.encoder_depth, False))

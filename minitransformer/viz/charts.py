@@ -27,7 +27,7 @@ def lines(
     level: tuple[float, str] | None = None,
     points: Mapping[str, tuple[float, float]] | None = None,
 ) -> Picture:
-    """One line a series, named at its end; `log` is "x", "y" or "xy".
+    """Draw a line for each series, named at its end. `log` is "x", "y" or "xy".
 
     A series with several rows (one a seed) is drawn as its mean and its range.
     `mark` draws a labelled upright line at one x, and `level` a flat one at one y.
@@ -111,7 +111,7 @@ def bars(
     digits: int = 2,
     same_scale: bool = True,
 ) -> Picture:
-    """Horizontal bars with their numbers, in one panel for each series."""
+    """Draw horizontal bars with their numbers, in one panel for each series."""
     figure = Figure((8, 1.3 + 0.25 * len(labels)))
     panels = figure.subplots(
         1, len(series), sharey=True, sharex=same_scale, squeeze=False
@@ -141,7 +141,7 @@ def scatter(
     xlabel: str,
     ylabel: str,
 ) -> Picture:
-    """Grey points; those whose index is in `named` are coloured and labelled."""
+    """Draw grey points, and colour and label those whose index is in `named`."""
     figure = Figure((8, 3.8))
     axes = figure.subplots()
     x, y = np.ravel(x), np.ravel(y)

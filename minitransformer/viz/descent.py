@@ -18,7 +18,7 @@ def descent(
     title: str,
     alt: str,
 ) -> Picture:
-    """A panel for each path of points (a, b), on contours whose lowest point is (0, 0)."""
+    """Draw a panel for each path of points (a, b), on contours whose lowest point is (0, 0)."""
     figure = Figure((8, 3))
     row = figure.subplots(1, len(paths), sharey=True, squeeze=False)[0]
     grid = np.array(np.meshgrid(np.linspace(-4.5, 1.5, 90), np.linspace(-1.5, 1.5, 90)))

@@ -18,7 +18,7 @@ def family_tree(
     title: str,
     alt: str,
 ) -> Picture:
-    """A dot for each trial at its last loss, a line to its parent, and the winner's ancestors."""
+    """Draw each trial at its last loss, joined to its parent, and the winner's ancestors."""
     figure = Figure((8, 4))
     axes = figure.subplots()
     stages = np.array([len(each) for each in losses])

@@ -16,7 +16,7 @@ Series = Mapping[str, tuple[ArrayLike, ArrayLike]]
 def fits(
     dots: Series, curves: Series, *, title: str, alt: str, xlabel: str, ylabel: str
 ) -> Picture:
-    """Each series is (x, y). Dots and a curve of one name share a colour.
+    """Draw each series (x, y) as dots, in the colour of the curve of the same name.
 
     A curve with several rows is drawn as their median and their middle 95%.
     """

@@ -34,7 +34,7 @@ def heat_maps(
     scale: str | None = "attention weight",
     digits: int = 2,
 ) -> Picture:
-    """Matrices on one colour scale, with their numbers where there is room.
+    """Draw matrices on one colour scale, with their numbers where there is room.
 
     With no `scale`, they are masks: a cell is filled or not.
     """
@@ -87,7 +87,7 @@ def heat_maps(
 def _write_numbers(
     axes: Axes, matrix: np.ndarray, top: float, digits: int, cell: float
 ) -> None:
-    """As large as fits in a cell of that many inches, so that a slide can be read."""
+    """Write the numbers as large as fits in a cell of that many inches."""
     longest = max(len(f"{value:.{digits}f}") for value in matrix.flat)
     size = min(11, 95 * cell / longest)
     for (row, column), value in np.ndenumerate(matrix):
@@ -101,7 +101,7 @@ def _write_numbers(
 
 @styled
 def grids(panels: Mapping[str, ArrayLike], *, title: str, alt: str) -> Picture:
-    """Small 2-D arrays, entry by entry. Entries that start alike share a colour."""
+    """Draw small 2-D arrays, entry by entry. Entries that start alike share a colour."""
     tables = {name: np.asarray(table).astype(str) for name, table in panels.items()}
     colours = series_colours(
         sorted({str(e)[0] for t in tables.values() for e in t.flat})
@@ -134,7 +134,7 @@ def surfaces(
     scale: str,
     top: float | None = None,
 ) -> Picture:
-    """Signed numbers over two numeric axes, a row for each y. `top` fixes the scale."""
+    """Draw signed numbers over two numeric axes, a row for each y. `top` fixes the scale."""
     figure = Figure((8, 3.7 if len(panels) < 3 else 2.9))
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     top = top or max(np.abs(np.asarray(each)).max() for each in panels.values())

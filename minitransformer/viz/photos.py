@@ -25,7 +25,7 @@ def photos(
     patch: int | None = None,
     light: Sequence[ArrayLike | None] | None = None,
 ) -> Picture:
-    """Pictures (channels, height, width) from 0 to 1, or grey ones with a single channel.
+    """Draw pictures (channels, height, width) from 0 to 1, or grey ones with a single channel.
 
     `patch` draws a grid. A map in `light` tints its picture where it is high. Its top
     twentieth is shown in full, so that a few sinks do not leave the rest blank.

@@ -45,7 +45,7 @@ class Picture:
         return f"<Figure: {self.alt}>"
 
     def html(self) -> str:
-        """The tag gives both sizes, so the page keeps its layout while the PNG loads."""
+        """Return an image tag with both sizes, so the page keeps its layout while it loads."""
         across, down = Image.open(io.BytesIO(self.png)).size
         return (
             f'<img src="data:image/png;base64,{base64.b64encode(self.png).decode()}" '

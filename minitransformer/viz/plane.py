@@ -22,7 +22,7 @@ def query_plane(
     xlabel: str,
     ylabel: str,
 ) -> Picture:
-    """The query as an arrow and the keys as points, beside the weights they give."""
+    """Draw the query as an arrow and the keys as points, beside the weights they give."""
     figure = Figure((8, 3.7))
     plane, chart = figure.subplots(1, 2)
     plane.axhline(0, color=GREY, lw=0.6)
@@ -52,7 +52,7 @@ def query_plane(
 def dials(
     q: np.ndarray, k: np.ndarray, labels: Sequence[str], *, title: str, alt: str
 ) -> Picture:
-    """A query and a key, two features to a dial, with each pair's dot product."""
+    """Draw a query and a key, two features to a dial, with each pair's dot product."""
     figure = Figure((8, 2.9))
     pairs = zip(q.reshape(-1, 2), k.reshape(-1, 2), labels, strict=True)
     for axes, (query, key, label) in zip(

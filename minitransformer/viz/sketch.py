@@ -38,7 +38,7 @@ class Sketch:
         size: Point = (1, 0.42),
         font: float = 9.5,
     ) -> None:
-        """A labelled box, centred on (x, y)."""
+        """Draw a labelled box, centred on (x, y)."""
         corner = (x - size[0] / 2, y - size[1] / 2)
         shape = "round,pad=0,rounding_size=0.06"
         self.axes.add_patch(
@@ -54,7 +54,7 @@ class Sketch:
         self.text(x, y, text, size=font, zorder=5)
 
     def arrow(self, *points: Point, colour: str = GREY) -> None:
-        """A line through the points, with a head at the last."""
+        """Draw a line through the points, with a head at the last."""
         for start, end in pairwise(points):
             head = "-|>" if end == points[-1] else "-"
             look = {"arrowstyle": head, "color": colour, "shrinkA": 0, "shrinkB": 0}
@@ -70,7 +70,7 @@ class Sketch:
         norm: str,
         placement: str,
     ) -> None:
-        """A layer that leaves the residual stream at (x, y) and adds to it, with its norm."""
+        """Draw a layer that leaves the residual stream at (x, y) and adds to it, with its norm."""
         pre, low = placement == "pre", y + 0.65
         join = x + span - (0.15 if pre else 0.7)
         left = x + (0.65 if pre else 0.08)
@@ -97,7 +97,7 @@ class Sketch:
         strength: float = 0.4,
         side: float = 0.24,
     ) -> None:
-        """A matrix whose top left corner is at (x, y)."""
+        """Draw a matrix whose top left corner is at (x, y)."""
         for row in range(shape[0]):
             for column in range(shape[1]):
                 corner = (x + column * side, y + row * side)

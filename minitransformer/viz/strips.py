@@ -20,7 +20,7 @@ def token_rows(
     alt: str,
     highlight: bytes | None = None,
 ) -> Picture:
-    """Each row of tokens under its name. ␣ is a space."""
+    """Draw each row of tokens under its name. ␣ is a space."""
     figure = Figure()
     axes = figure.subplots()
     y = 0.0
@@ -50,7 +50,7 @@ def token_rows(
 def token_groups(
     tokens: Sequence[bytes], groups: Sequence[int], *, title: str, alt: str
 ) -> Picture:
-    """Short tokens, coloured by their group, with its number under each."""
+    """Draw short tokens, coloured by their group, with its number under each."""
     across = 32
     lines = -(-len(tokens) // across)
     figure = Figure((8, 0.45 + 0.55 * lines))

@@ -27,7 +27,7 @@ _SERIES = [WEIGHT, LESS, GREY, "#cc79a7", INK, "#44aa99"]
 
 
 def series_colours(names: Iterable[str]) -> dict[str, str]:
-    """One colour a name. The libraries, and values, always get their own."""
+    """Return one colour a name. The libraries, and values, always get their own."""
     return {
         name: _RESERVED.get(name, _SERIES[index % len(_SERIES)])
         for index, name in enumerate(names)
@@ -35,6 +35,6 @@ def series_colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def tint(colour: str, strength: float = 0.18) -> str:
-    """A pale version of a colour, to write on."""
+    """Return a pale version of a colour, to write on."""
     red, green, blue = (1 - strength * (1 - part) for part in to_rgb(colour))
     return to_hex((red, green, blue))

@@ -18,7 +18,7 @@ def tile_step(
     title: str,
     alt: str,
 ) -> Picture:
-    """The last of the tiles so far with its scores, beside columns of running values."""
+    """Draw the last of the tiles so far with its scores, beside columns of running values."""
     (rows, columns), size = tiles[-1], len(scores)
     figure = Figure((8, 4.3))
     axes = figure.subplots()

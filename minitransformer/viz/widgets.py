@@ -22,7 +22,7 @@ def widget_bundle(
 
 
 def keep_stills(outputs: list[Any], note: bool = False) -> list[Any]:
-    """A cell's outputs for a file, where a widget would have no kernel behind it.
+    """Return a cell's outputs for a file, where a widget would have no kernel behind it.
 
     A widget leaves its still. One with no still, such as a progress bar, leaves nothing.
     """
@@ -41,7 +41,7 @@ def keep_stills(outputs: list[Any], note: bool = False) -> list[Any]:
 
 
 def before_saving(model: dict[str, Any], **_: Any) -> None:
-    """Jupyter's pre-save hook. A saved widget would reopen as "model not found"."""
+    """Replace widgets by pictures as Jupyter saves, or they reopen as "model not found"."""
     if model["type"] != "notebook" or "widgets" in model["content"]["metadata"]:
         return  # with "Save Widget State" on, the file itself holds the widgets
     for cell in model["content"]["cells"]:

@@ -17,9 +17,9 @@ from minitransformer.errors import InputError
 from minitransformer.pytorch.pretraining import new_decoder, validation_loss
 from minitransformer.pytorch.trainer import Trainer
 from minitransformer.runs.training import characters, defaults
-from minitransformer.runs.training.folder import stored_settings
 from minitransformer.runs.training.processes import Place
 from minitransformer.runs.training.run import run
+from minitransformer.runs.training.saving import stored_settings
 from tests.commands import output, refusal, refusal_here
 from tests.release import RELEASES
 from tests.twins.common import CAUSAL, assert_close

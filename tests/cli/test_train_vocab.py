@@ -8,7 +8,8 @@ import pytest
 from minitransformer import InputError, checkpoints, pytorch, text
 from minitransformer.checkpoints.gpt2_merges import to_bytes
 from minitransformer.pytorch.pretraining import validation_loss
-from minitransformer.runs.training import defaults, folder, subwords
+from minitransformer.runs import folder
+from minitransformer.runs.training import defaults, saving, subwords
 from minitransformer.runs.training.processes import Place
 from minitransformer.runs.training.run import run
 from tests.commands import output, refusal
@@ -103,17 +104,17 @@ def test_generate_and_attend_open_the_run(finished, tmp_path):
 def test_a_resumed_run_ends_where_an_unbroken_one_does(
     book, finished, tmp_path, monkeypatch
 ):
-    def save_and_stop(*arguments, save=folder.save):
+    def save_and_stop(*arguments, save=folder.save_state):
         save(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(folder, "save", save_and_stop)
+    monkeypatch.setattr(folder, "save_state", save_and_stop)
     corpus = subwords.read_subwords(book, 650, 400, None)
     config, recipe = defaults.make_config(400, 32, 1), defaults.make_recipe(60)
     with pytest.raises(KeyboardInterrupt):
         run(corpus, config, recipe, tmp_path, Place(pytorch.pick_device("cpu")))
     monkeypatch.delattr(subwords, "train_bpe")  # the folder's BPE is the one to use
-    kept = subwords.read_subwords(book, 650, 400, folder.kept_tokenizer(tmp_path))
+    kept = subwords.read_subwords(book, 650, 400, saving.kept_tokenizer(tmp_path))
     assert kept.ids.tolist() == corpus.ids.tolist()
     output("train", book, "--out", tmp_path, "--device", "cpu")  # --vocab is stored too
     for name in "model.safetensors", "tokenizer.json":

@@ -10,7 +10,7 @@ from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
 from minitransformer.pytorch.precision import training_dtype
 from minitransformer.pytorch.trainer import Trainer
-from minitransformer.runs.training.folder import Progress, restore, save_state
+from minitransformer.runs.folder import Progress, restore, save_state
 from tests.twins.common import CAUSAL, assert_close, both, give, randomized, take
 
 

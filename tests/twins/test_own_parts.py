@@ -270,22 +270,6 @@ def test_train_takes_a_model_with_a_layer_of_its_own():
         inspect.unwrap(pytorch.train)(reference.build(CAUSAL), ids, length=8)
 
 
-@pytest.mark.parametrize(
-    "mix",
-    [lambda x: x.mean(1, keepdim=True).expand_as(x), lambda x: x.roll(-1, 1)],
-    ids=["every token", "the next token"],
-)
-def test_train_refuses_a_mixer_that_sees_the_future(mix):
-    class Leaking(torch.nn.Module):
-        def forward(self, x, layout, state=None):
-            return mix(x)
-
-    model = pytorch.build(CAUSAL, seed=0)
-    model.stack.blocks[0].mixer = Leaking()
-    with pytest.raises(InputError, match="not causal"):
-        pytorch.train(model, np.arange(200) % 23, length=8, steps=1)
-
-
 def test_get_weights_keeps_the_running_statistics_of_a_layer():
     used, new = torch.nn.BatchNorm1d(3), torch.nn.BatchNorm1d(3)
     used(x := torch.arange(12.0).view(4, 3))

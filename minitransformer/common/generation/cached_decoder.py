@@ -46,7 +46,10 @@ class CachedDecoder:
         )
 
     def __call__(self, ids: Any, mask: Any = None, last: int | None = None) -> Any:
-        """The logits at the new tokens, or at the `last` few. Padding goes on the left."""
+        """Return the logits at the new tokens, or at the `last` few.
+
+        Padding goes on the left.
+        """
         with self.evaluating(self.model):
             return self._run(ids, mask, last)
 
@@ -74,7 +77,7 @@ class CachedDecoder:
         return self.model.read_out(hidden[:, -last:]).logits
 
     def _run_whole(self, last: int) -> Any:
-        """Without a cache. Rows go one by one, so that no layer has to know of padding."""
+        """Run without a cache, a row at a time, so that no layer has to know of padding."""
         rows = []
         for index, row in enumerate(self.ids):
             text = row[int(self.padding[index, 0]) :] or row[-1:]
@@ -104,7 +107,7 @@ class CachedDecoder:
 
     @property
     def nbytes(self) -> int:
-        """The size of the keys and values, and of whatever else the mixers keep."""
+        """Return the size of the keys and values, and of whatever else the mixers keep."""
         return sum(each.nbytes for each in self.caches + self.sources)
 
 

@@ -16,7 +16,7 @@ def generate_long(
     seed: int = 0,
     **sampling: Any,
 ) -> Iterator[int]:
-    """Whenever a decoder's context is full, it starts again from the latest half."""
+    """Yield new tokens. When the context is full, start again from its latest half."""
     context = min(each.config.context for each in (model, draft) if each)
     ids = list(prompt)
     while max_tokens > 0:

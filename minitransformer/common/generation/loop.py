@@ -66,12 +66,12 @@ class Generation:
     def generate_batch(
         self, model: Any, prompts: Prompts, **options: Any
     ) -> list[list[int]]:
-        """The new tokens of each prompt, without the one that ended it."""
+        """Return the new tokens of each prompt, without the one that ended it."""
         steps = list(self.stream(model, prompts, **options))
         return [
             [new[row] for new in steps if row in new] for row in range(len(prompts))
         ]
 
     def generate(self, model: Any, prompt: Sequence[int], **options: Any) -> list[int]:
-        """The new tokens of one prompt. The keywords are those of `stream`."""
+        """Return the new tokens of one prompt. The keywords are those of `stream`."""
         return self.generate_batch(model, [prompt], **options)[0]

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def prompt_lookup(ids: list[int], count: int) -> list[int]:
-    """What followed the last three tokens, or else the last two, when they last stood here."""
+    """Return what followed the last three tokens, or else two, earlier in the text."""
     for size in 3, 2:
         if len(ids) > size:
             runs = np.lib.stride_tricks.sliding_window_view(ids[:-1], size)

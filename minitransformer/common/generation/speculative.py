@@ -77,7 +77,7 @@ class SpeculativeDecoding:
         settings: Sampling,
         rng: np.random.Generator,
     ) -> tuple[list[int], list[Any]]:
-        """The draft model's tokens, and the probabilities that each was sampled from."""
+        """Return the draft model's tokens, and the probabilities that each was sampled from."""
         tokens: list[int] = []
         q = []
         for _ in range(count):

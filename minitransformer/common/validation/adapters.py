@@ -17,7 +17,7 @@ def layers_to_adapt(
     alpha: float,
     seed: int,
 ) -> list[str]:
-    """The chosen linear layers, sorted, so that one seed gives both twins the same A."""
+    """Return the chosen linear layers, sorted, so that one seed gives both twins the same A."""
     check_counts(rank=rank)
     check_counts(0, seed=seed)
     require_positive(SimpleNamespace(alpha=alpha), "alpha")

@@ -10,7 +10,7 @@ from minitransformer.errors import InputError
 def check_generation(
     config: Config, prompts: list[int], max_tokens: int, chunk: int = 1
 ) -> None:
-    """`prompts` holds their lengths."""
+    """Refuse a request that the model cannot serve. `prompts` holds their lengths."""
     if not config.attention.causal or config.readout is None:
         raise InputError(
             "This model does not predict a next token, so it cannot write."
@@ -39,7 +39,10 @@ def check_cached(config: Config, max_length: int, source: object) -> None:
 def check_new_tokens(
     start: int, padding: Any, real: Any, max_length: int, padded: bool
 ) -> None:
-    """`padding` counts each row's so far, and `real` is the mask of the new tokens."""
+    """Refuse tokens that cannot follow those in the cache.
+
+    `padding` counts each row's so far, and `real` is the mask of the new tokens.
+    """
     if len(real) != len(padding):
         raise InputError(f"The cache holds {len(padding)} texts, and not {len(real)}.")
     if start + real.shape[1] > max_length:

@@ -19,7 +19,7 @@ def check_recurrence(chunk: int, q: Any, k: Any, v: Any, *gates: Any) -> None:
 
 
 def check_unbroken(layout: Any) -> None:
-    """A convolution reads its neighbours by their slots, so it cannot step over a gap."""
+    """Refuse padding inside a text, since a convolution cannot step over a gap."""
     if str(layout.documents.device) == "cpu":  # reading a GPU's values would stall it
         real = layout.documents > 0
         if (real[:, 1:] & ~real[:, :-1] & (layout.positions[:, 1:] > 0)).any():

@@ -8,7 +8,7 @@ from minitransformer.errors import InputError
 
 
 def matching(pattern: str | list[str], names: Iterable[str]) -> list[str]:
-    """The layers that a pattern names, or any of several. There must be one."""
+    """Return the layers that a pattern names, or any of several. There must be one."""
     patterns = [pattern] if isinstance(pattern, str) else pattern
     if found := [n for n in names if any(fnmatch.fnmatchcase(n, p) for p in patterns)]:
         return found
@@ -18,7 +18,7 @@ def matching(pattern: str | list[str], names: Iterable[str]) -> list[str]:
 def checked_parts(
     needed: Mapping[str, Any], parts: Iterable[dict[str, Any]]
 ) -> Iterator[dict[str, Any]]:
-    """`check_weights`, for weights that come a part at a time. Each is emptied after use."""
+    """Yield weights that come a part at a time, checked. Each part is emptied after use."""
     rest = dict(needed)
     for part in parts:
         check_weights({name: rest.pop(name) for name in part if name in rest}, part)

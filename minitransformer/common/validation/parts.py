@@ -18,7 +18,7 @@ _PER_TOKEN = {  # of torch.nn: what these give for a token depends on that token
 
 
 def kind(part: Any) -> Any:
-    """A function itself, or the exact class of anything else."""
+    """Return a function itself, or the exact class of anything else."""
     return part if inspect.isroutine(part) or type(part) is np.ufunc else part.__class__
 
 
@@ -31,14 +31,14 @@ def home(part: Any) -> str:
 
 
 def is_layer(part: Any) -> bool:
-    """A layer, a function or a position scheme, and not a weight or a setting."""
+    """Say whether this is a layer, a function or a position scheme."""
     return callable(part) or hasattr(part, "rotate_qk")
 
 
 def walk(
     part: Any, enter: Callable[[Any], bool] = lambda part: True, name: str = "model"
 ) -> Iterator[tuple[str, Any]]:
-    """A model and all that it holds, by name. A shared layer comes under each name."""
+    """Yield a model and all that it holds, by name. A shared layer comes under each name."""
     yield name, part
     inside: dict[Any, Any] = {}
     if isinstance(part, list):
@@ -53,7 +53,7 @@ def walk(
 
 
 def is_cacheable(model: Any) -> bool:
-    """Whether every part is known to give the same result when it is fed token by token.
+    """Say whether every part is known to give the same result when it is fed token by token.
 
     A user's class says so by defining `new_state`, or `cacheable = True`. To inherit
     either is not enough: a subclass may have changed what the layer reads.
@@ -73,7 +73,10 @@ def is_cacheable(model: Any) -> bool:
 
 
 def has_kernel(layer: Any) -> bool:
-    """An attention kernel is a function. A convolution may use the name for its weights."""
+    """Say whether a layer has an attention kernel.
+
+    An attention kernel is a function. A convolution may use the name for its weights.
+    """
     return isinstance(
         getattr(layer, "kernel", None), FunctionType | MethodType | partial
     )

@@ -27,7 +27,7 @@ class Hook:
         return self
 
     def end(self, remove: Callable[[Any, "Hook"], None]) -> None:
-        """`remove` takes a hook off all the layers of a model."""
+        """End the block. `remove` takes a hook off all the layers of a model."""
         self.ended = True
         for model in self.copies.values():
             remove(model, self)
@@ -97,7 +97,7 @@ class Patch(Hook):
 
 
 def _describe(value: Any) -> str:
-    """A router or an LSTM returns several arrays, in a dataclass or a tuple."""
+    """Describe a layer's output, which may be several arrays in a dataclass or a tuple."""
     if hasattr(value, "shape"):
         what = "a tensor" if hasattr(value, "clone") else "an array"
         return f"{what} of shape {tuple(value.shape)}"
@@ -124,5 +124,5 @@ def _copy(value: Any) -> Any:
 
 
 def _convert(new: Any, old: Any) -> Any:
-    """To the dtype, and the device, that the next layer expects."""
+    """Convert a value to the dtype and the device that the next layer expects."""
     return new.astype(old.dtype, copy=False) if isinstance(old, Array) else new.to(old)

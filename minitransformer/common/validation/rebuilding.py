@@ -18,7 +18,7 @@ from minitransformer.errors import InputError
 
 
 def first_difference(model: Any, rebuilt: Any) -> str | None:
-    """Where a model differs from the one that its config builds, in more than weights."""
+    """Say where a model differs, in more than weights, from what its config builds."""
     ours, theirs = _describe(model), _describe(rebuilt)
     for name in ours | theirs:
         if ours.get(name) != theirs.get(name):
@@ -46,7 +46,7 @@ def check_saveable(model: Any, build: Callable[[Config], Any]) -> None:
 
 
 def _first_addition(rebuilt: Any) -> str | None:
-    """What a user has put into the package itself, which a fresh process would lack."""
+    """Return what a user has put into the package itself, which a fresh process would lack."""
     activation = rebuilt.config.mlp.activation
     for name, part in walk(rebuilt):
         if not is_layer(part) or kind(part).__name__ in ("Linear", "ModuleList"):

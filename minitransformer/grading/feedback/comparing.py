@@ -98,7 +98,7 @@ def is_near(given: Array, wanted: Array, tolerance: float, absolute: float) -> b
 
 
 def has_floats_for_integers(actual: Any, expected: Any) -> bool:
-    """Of two values that are the same."""
+    """Say whether a value that equals the expected one has floats for its integers."""
     if isinstance(expected, dict):
         return any(
             has_floats_for_integers(actual[key], expected[key]) for key in actual

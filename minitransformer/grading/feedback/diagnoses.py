@@ -43,7 +43,10 @@ class Diagnosis:
 def diagnose(
     key: Key, values: list[Any], passed: list[bool], not_finite: str
 ) -> Diagnosis:
-    """`not_finite` says where NaN or infinity arose in the first case that fails."""
+    """Find what the wrong results have in common.
+
+    `not_finite` says where NaN or infinity arose in the first case that fails.
+    """
     tolerance, first = key.task.tolerance, passed.index(False)
     part, which = _wrong_part(values[first], key.expected[first], tolerance)
     yours, expected = part(values[first]), part(key.expected[first])
@@ -69,7 +72,7 @@ def diagnose(
 
 
 def is_usable(value: Any) -> bool:
-    """False for an error, and for NaN or infinity, which many mistakes have in common."""
+    """Say whether a result is finite and no error. Many mistakes share those two faults."""
     if isinstance(value, list | tuple | dict):
         return all(map(is_usable, value.values() if isinstance(value, dict) else value))
     if (array := numbers(value)) is not None:
@@ -78,7 +81,7 @@ def is_usable(value: Any) -> bool:
 
 
 def when_it_fails(cases: list[Case], passed: list[bool]) -> str:
-    """What sets all the cases that fail apart from all those that pass."""
+    """Return what sets all the cases that fail apart from all those that pass."""
     traits = [set(_traits(case)) for case in cases]
     failing = [each for each, ok in zip(traits, passed, strict=True) if not ok]
     passing = [each for each, ok in zip(traits, passed, strict=True) if ok]
@@ -87,7 +90,7 @@ def when_it_fails(cases: list[Case], passed: list[bool]) -> str:
 
 
 def _traits(case: Case) -> Iterator[tuple[int, str]]:
-    """With a rank: the lowest is the likeliest cause."""
+    """Yield what is special about a case, with a rank: the lowest is the likeliest cause."""
     for name, value in case.items():
         if isinstance(value, np.ndarray) and value.size:
             if value.dtype.kind == "f" and abs(value).max() > _LARGE:
@@ -107,7 +110,7 @@ def _traits(case: Case) -> Iterator[tuple[int, str]]:
 def _wrong_part(
     value: Any, right: Any, tolerance: float
 ) -> tuple[Callable[[Any], Any], str]:
-    """Of a result with several parts, how to take the first wrong one, and its name."""
+    """Return how to take the first wrong part of a result, and that part's name."""
     places: list[Any] = []
     if isinstance(right, dict) and isinstance(value, dict):
         places = list(right) if value.keys() == right.keys() else []
@@ -134,7 +137,7 @@ def _wrong_part(
 
 
 def _oracle(key: Key, part: Callable[[Any], Any]) -> Callable[[Case], Array | None]:
-    """For inputs that its author never meant it to see, on which a loop may not end."""
+    """Wrap the oracle for inputs that it was not made for, on which a loop may not end."""
 
     def result(case: Case) -> Array | None:
         lines, tracing = itertools.count(), sys.gettrace()
@@ -156,7 +159,7 @@ def _oracle(key: Key, part: Callable[[Any], Any]) -> Callable[[Case], Array | No
 
 
 def _form(yours: Any, expected: Any) -> str:
-    """What is wrong before any value is looked at."""
+    """Return what is wrong before any value is looked at."""
     given, wanted = numbers(yours), numbers(expected)
     if yours is None:
         return "Your function returned None."
@@ -208,7 +211,7 @@ def _not_finite(yours: Any, where: str) -> tuple[str, str]:
 
 
 def _shared(pairs: list[Pair]) -> str:
-    """The first finding that holds for all the wrong results."""
+    """Return the first finding that holds for all the wrong results."""
     # A last axis of size 1 can show no shift, no order and no edge.
     pairs = [pair for pair in pairs if pair.wanted.shape[-1:] != (1,)] or pairs
     if sum(pair.wanted.size for pair in pairs) < 2:  # one number fits too many rules

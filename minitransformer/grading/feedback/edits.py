@@ -218,7 +218,7 @@ def _call_edits(node: ast.Call) -> Iterator[Edit]:
 def block_edits(
     block: list[ast.stmt],
 ) -> Iterator[tuple[str, ast.stmt, list[ast.stmt]]]:
-    """A kind, the statement that it concerns, and the block as changed."""
+    """Yield a kind, the statement that it concerns, and the block as changed."""
     for index, node in enumerate(block):
         before, after = block[:index], block[index + 1 :]
         for kind, others in _statement_edits(node):

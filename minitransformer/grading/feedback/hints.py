@@ -70,7 +70,7 @@ def _hint(error: str) -> str:
 def context_of(
     error: BaseException, line: str, values: Mapping[str, Any], names: Mapping[str, Any]
 ) -> str:
-    """What the student's failing line saw: a name that they may have meant, or shapes."""
+    """Return what the student's failing line saw: a name that they may have meant, or shapes."""
     if type(error) is NameError:
         known = [*values, *names, *dir(builtins)]
         if meant := difflib.get_close_matches(error.name or "", known, 1, 0.75):
@@ -88,7 +88,7 @@ def context_of(
 
 
 def for_prediction(value: Any, right: Any) -> str:
-    """The kind of a mistake, but not its size, which would give the number away."""
+    """Return the kind of a mistake, but not its size, which would give the number away."""
     if isinstance(value, str) and not isinstance(right, str):
         return "Your prediction is a string. Write the value without quotes."
     given, wanted = numbers(value), numbers(right)

@@ -78,7 +78,7 @@ def make_key(task: Task, seed: int) -> Key:
 
 
 def oracle_fault(task: Task, seed: int) -> str:
-    """Why this task could not mark anyone; empty if it can."""
+    """Say why this task could not mark anyone, or return "" if it can."""
     try:
         first, second = make_key(task, seed), make_key(task, seed)
     except OracleFault as fault:
@@ -89,7 +89,7 @@ def oracle_fault(task: Task, seed: int) -> str:
 
 
 def call(function: Callable[..., Any], case: Case) -> Any:
-    """The result of an oracle or of a misconception, which may well overflow or raise."""
+    """Return the result of an oracle or of a misconception, which may well overflow or raise."""
     with warnings.catch_warnings(action="ignore"):
         try:
             return function(*copy.deepcopy(case).values())
@@ -149,7 +149,7 @@ def _rounded(value: Any, dtype: type) -> Any:
 
 
 def _is_float32(value: Any) -> bool:
-    """True also after a cast back to float64, or to a Python float."""
+    """Say whether a value was computed in float32, even if it was then widened."""
     if isinstance(value, dict | list | tuple):
         return any(
             map(_is_float32, value.values() if isinstance(value, dict) else value)

@@ -30,7 +30,7 @@ class Pair:
     tolerance: float
 
     def gives(self, other: Any) -> bool:
-        """Whether the student's result is this."""
+        """Say whether the student's result is this."""
         return np.shape(other) == self.given.shape and _close(self.given, other, self)
 
     def control(self) -> "Pair":
@@ -78,7 +78,7 @@ def _arranged(pair: Pair) -> Iterator[str]:
 
 
 def _changed_argument(pair: Pair) -> Iterator[str]:
-    """The student's result is the right one for slightly different arguments."""
+    """Yield the small changes to the arguments for which the student's result is right."""
     if np.ptp(pair.given.astype(float)) == 0 and pair.given.size > 1:
         return  # a constant result fits too many of these
     for words, changes in _changes(pair.case):

@@ -12,7 +12,7 @@ _HEADING = "The smallest case that fails:"
 def fit(
     fault: str, values: dict[str, Any], printed: str, heading: str = _HEADING
 ) -> str:
-    """The values are printed in full if they fit, or else more and more briefly."""
+    """Join the feedback and its values, which are shortened until they fit."""
     top = fault.split("\n")[:5]
     said = printed.strip().splitlines()
     end = ["Your code printed:", *(line[:120] for line in said[:2])] if said else []

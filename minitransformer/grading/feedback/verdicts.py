@@ -145,7 +145,7 @@ def _compare(key: Key, outcomes: list[Called]) -> Verdict:
 
 
 def _flaws(key: Key, case: Case, outcome: Called, right: Any) -> Iterator[str]:
-    """What is wrong with a call whose result has the right values."""
+    """Yield what is wrong with a call whose result has the right values."""
     for name, after in zip(case, outcome.arguments, strict=False):
         if not same(after, case[name], 0):
             yield (
@@ -209,7 +209,7 @@ def _nearly_known(key: Key, value: Any) -> str:
 
 
 def _has_another_error(key: Key, outcomes: list[Called]) -> bool:
-    """Than the bug hunt had. PyTorch's errors cannot be compared with NumPy's."""
+    """Say whether the code raises another error than the bug hunt did, in NumPy."""
     assert key.task.unmended
     for case, outcome in zip(key.cases, outcomes, strict=True):
         if isinstance(outcome.value, Raised) and not key.task.torch:

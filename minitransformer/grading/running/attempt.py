@@ -142,7 +142,7 @@ class Attempt:
             )
 
     def _find_nan(self) -> np.errstate:
-        """NumPy tells us of them, unless the student has asked it for something else."""
+        """Have NumPy report NaN and infinity, unless the student has asked for something else."""
         asked: Any = {
             k: "call" for k, action in np.geterr().items() if action == "warn"
         }

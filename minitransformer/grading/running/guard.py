@@ -36,7 +36,7 @@ class Guard:
 
     @contextlib.contextmanager
     def watch(self, forbidden: Collection[str]) -> Iterator[None]:
-        """A complaint is raised afterwards, where the student's code cannot catch it."""
+        """Watch a call, and raise any complaint afterwards, where the answer cannot catch it."""
         self.forbidden, self.complaint = forbidden, ""
         threading.setprofile(self._on_event)
         sys.setprofile(self._on_event)
@@ -109,7 +109,7 @@ def _is_driver(code: CodeType) -> bool:
 
 
 def _is_function(code: CodeType) -> bool:
-    """False for what merely importing a module runs: its body, classes, comprehensions."""
+    """Say whether this code is a function's, and not what merely importing a module runs."""
     named = code.co_name == "<lambda>" or code.co_name.isidentifier()
     named &= code.co_name != "__annotate__"
     return named and bool(code.co_flags & inspect.CO_OPTIMIZED)

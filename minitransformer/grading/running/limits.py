@@ -63,7 +63,7 @@ class _Reader:
 
     @property
     def is_idle(self) -> bool:
-        """A worker that does not fork lives on, and says when it is ready for more."""
+        """Say whether a worker that does not fork has finished its job."""
         return self.events[-1:] == [Idle()]
 
     def read(self) -> None:
@@ -103,7 +103,7 @@ def _wait(process: psutil.Process, reader: _Reader) -> str:
 
 
 def cap_memory(limit: int) -> None:
-    """Between two looks, greedy code could take all that a small container has."""
+    """Cap this process's memory, since it could fill a small container between two looks."""
     if sys.platform == "linux":
         process = psutil.Process()
         _, hard = process.rlimit(psutil.RLIMIT_DATA)
@@ -122,12 +122,12 @@ def _has_ended(process: psutil.Process, reader: _Reader) -> bool:
 
 
 def _is_asleep(process: psutil.Process) -> bool:
-    """Only Linux tells a process that sleeps from one that waits for its turn."""
+    """Say whether it sleeps. Only Linux can tell that from waiting for its turn."""
     return sys.platform != "linux" or process.status() in _ASLEEP
 
 
 def _usage(process: psutil.Process) -> tuple[float, int]:
-    """Processor seconds and bytes of memory, with those of its children."""
+    """Return its processor seconds and bytes of memory, with those of its children."""
     seconds, memory = 0.0, 0
     for each in (process, *process.children(recursive=True)):
         with contextlib.suppress(psutil.Error):

@@ -50,12 +50,12 @@ class Notebook:
             self.shell.run_cell(source, store_history=True)  # type: ignore[no-untyped-call]
 
     def owns(self, frame: FrameType) -> bool:
-        """Whether this is the student's own code."""
+        """Say whether this is the student's own code."""
         in_folder = frame.f_code.co_filename.startswith(self.folder)
         return frame.f_globals is self.names or in_folder
 
     def line_of(self, stack: Iterable[tuple[FrameType, int]]) -> tuple[str, Any]:
-        """The student's first line in the stack, and the values that it can see."""
+        """Return the student's first line in the stack, and the values that it can see."""
         for frame, number in stack:
             line = linecache.getline(frame.f_code.co_filename, number).strip()
             if self.owns(frame) and line:

@@ -115,7 +115,7 @@ def _key(job: TaskJob, expected: Expected) -> Key:
 
 
 def _statements_behind(name: str, notebook: Notebook) -> list[ast.stmt]:
-    """The answer's definition, and those of the helpers and constants that it names."""
+    """Return the answer's definition, and those of the helpers and constants that it names."""
     defined = last_definitions(parse_cells(notebook.job.cells))
     own = {key: each for key, each in defined.items() if key not in notebook.stand_ins}
     found = (own[each] for each in names_behind(name, own))
@@ -152,7 +152,7 @@ def _changes(top: ast.stmt) -> Iterator[_Change]:
 
 
 def _is_axis(parent: ast.AST, node: ast.AST) -> bool:
-    """The number in `x.sum(0)`, `x.shape[0]` or `dim=0`."""
+    """Say whether a node is the number in `x.sum(0)`, `x.shape[0]` or `dim=0`."""
     match parent:
         case ast.keyword("axis" | "dim") | ast.Subscript(ast.Attribute(attr="shape")):
             return isinstance(node, ast.Constant | ast.UnaryOp)
@@ -162,7 +162,7 @@ def _is_axis(parent: ast.AST, node: ast.AST) -> bool:
 
 
 def _is_value(node: Any, field: str) -> bool:
-    """False for a function that is called, a module, or a name that is assigned."""
+    """Say whether a node is a value, and not a module, a callee or an assigned name."""
     is_module = isinstance(node, ast.Name) and node.id in (
         "np",
         "torch",

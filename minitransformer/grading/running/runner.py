@@ -160,7 +160,7 @@ class Runner:
         return EventLog(events, crashed, killed=status in _KILLED)
 
     def _try(self, job: Job, sandbox: Sandbox | None) -> tuple[list[Event], str, int]:
-        """The events, the limit that was passed, and the exit status."""
+        """Return the events, the limit that was passed, and the exit status."""
         with contextlib.ExitStack() as stack:
             try:
                 folder = tempfile.mkdtemp(
@@ -212,7 +212,7 @@ class Runner:
         return int(reply) if (reply := self._reply()) else None
 
     def _reply(self) -> str:
-        """Empty if the worker has died, or does not answer."""
+        """Read the worker's next line, which is empty if it has died or does not answer."""
         assert self._worker and self._worker.stdout
         timer = threading.Timer(limits.LONGEST_SECONDS, self._worker.kill)
         timer.start()

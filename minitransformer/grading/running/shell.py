@@ -25,7 +25,7 @@ class Shell(InteractiveShell):
         return False  # run_statement waits for an `await` by itself
 
     def system(self, *_: Any) -> None:
-        """`!pip install` and its like are for the student's machine."""
+        """Skip a command such as `!pip install`, which is for the student's machine."""
 
     def enable_matplotlib(self, *_: Any) -> tuple[None, str]:
         return None, "agg"
@@ -36,7 +36,7 @@ class Shell(InteractiveShell):
 
 @functools.cache
 def make_shell() -> Shell:
-    """Once for each worker, before it forks."""
+    """Make the shell, once for each worker and before it forks."""
     settings = Config(
         HistoryManager={"enabled": False},
         DisplayFormatter={"active_types": ["text/plain"]},
@@ -49,7 +49,7 @@ def make_shell() -> Shell:
 
 
 def _tame_magics(lines: list[str]) -> list[str]:
-    """A cell of commands is left out, and %timeit runs its code once."""
+    """Leave out a cell of commands, and make %timeit run its code once."""
     if re.match(r"\s*%%(bash|sh|script|cmd)\b", "".join(lines)):
         return []
     return [
@@ -58,5 +58,5 @@ def _tame_magics(lines: list[str]) -> list[str]:
 
 
 def _no_check(task: str | None = None, *, chapter: int | None = None) -> Report:
-    """Nothing has passed, so the demonstrations under `if check(...).passed` are skipped."""
+    """Pass nothing, so that the demonstrations under `if check(...).passed` are skipped."""
     return Report([], chapter=0, version=0)

@@ -55,7 +55,7 @@ class TensorWatch(TorchFunctionMode):
 
 
 def _target(name: str, args: Any, kwargs: Any) -> object:
-    """What names the device of the result, if the call chooses one."""
+    """Return what names the device of the result, if the call chooses one."""
     if name == "cpu":
         return "cpu"
     given = args[1:] if name in ("to", "type_as") else args if name == "device" else ()
@@ -85,7 +85,7 @@ def _to_tensors(value: Any, gradients: bool) -> Any:
 
 
 def prepare(task: TaskJob, answer: Any, arguments: list[Any]) -> Any:
-    """The call of the answer. In a PyTorch task, the arguments become tensors."""
+    """Return the call of the answer. In a PyTorch task, the arguments become tensors."""
     if task.torch:
         arguments[:] = _to_tensors(arguments, task.gradients)
     if task.has_driver and (driver := TASKS[task.name].driver):

@@ -23,7 +23,10 @@ def read_base_config(name: Model) -> Config:
 
 
 def load_base(name: Model, form: Format, device: torch.device) -> Decoder:
-    """The model, which now stops at the end of a reply. A new token gets a random row."""
+    """Return the model, which now stops at the end of a reply.
+
+    A new token gets a random row.
+    """
     model = load(name, device)
     _check_decoder(name, model.config)  # only the weights show a missing LM head
     assert isinstance(model, Decoder) and model.readout

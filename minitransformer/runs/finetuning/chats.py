@@ -28,13 +28,13 @@ class Chat:
 
     @property
     def system(self) -> list[Message]:
-        """The message that a key "system" beside "messages" stands for, if there is one."""
+        """Return the message that a key "system" beside "messages" stands for, if there is one."""
         text = self.others.get("system")
         return [{"role": "system", "content": text}] if text else []
 
 
 def is_learned(message: Message) -> bool:
-    """Whether the loss covers a message. A reply with the weight 0 is only context."""
+    """Say whether the loss covers a message. A reply with the weight 0 is only context."""
     return message["role"] == "assistant" and message.get("weight", 1) == 1
 
 
@@ -94,7 +94,7 @@ def _read_chat(number: int, line: str) -> Chat:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Left to itself, `json` keeps the last value of a key, and drops the others."""
+    """Refuse a key that is given twice. `json` would keep only its last value."""
     if len(found := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f'the key "{key:.40}" occurs twice in one pair of braces.')
@@ -102,7 +102,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _filled(record: dict[str, Any]) -> dict[str, Any]:
-    """The keys that have a value. An exported table gives every key to every row."""
+    """Return the keys that have a value. An exported table gives every key to every row."""
     return {key: each for key, each in record.items() if each not in (None, "", [], {})}
 
 
@@ -144,7 +144,7 @@ def _read_message(number: int, stored: Any) -> Message:
 
 
 def split_chats(chats: list[Chat]) -> tuple[list[Chat], list[Chat]]:
-    """The training set, and a tenth as the validation set, the same for every seed.
+    """Return the training set, and a tenth as the validation set, the same for every seed.
 
     A chat goes where its copies go, and where any chat goes that it continues.
     """
@@ -167,7 +167,7 @@ def split_chats(chats: list[Chat]) -> tuple[list[Chat], list[Chat]]:
 
 
 def _beginnings(chat: Chat) -> list[int]:
-    """A hash of the first message, of the first two, and so on. Spacing is ignored."""
+    """Return a hash of the first message, of the first two, and so on. Spacing is ignored."""
     hashes = [0]
     for each in chat.system + chat.messages:
         words = (each["content"] or "").split()

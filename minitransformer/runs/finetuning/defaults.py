@@ -27,7 +27,7 @@ class Options:
         self.recipe(1)  # which checks the rest
 
     def recipe(self, epoch: int) -> Recipe:
-        """`epoch` is the number of steps in which every chat is seen."""
+        """Return the recipe. `epoch` is the number of steps in which every chat is seen."""
         steps = max(epoch, LEAST_STEPS) if self.steps is None else self.steps
         return Recipe(
             steps=steps,

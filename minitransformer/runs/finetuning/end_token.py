@@ -16,7 +16,7 @@ from minitransformer.pytorch.models import Decoder
 
 @contextmanager
 def training_row(model: Decoder, token: int) -> Iterator[None]:
-    """Inside `with`, a new weight is added to a token's row. Then it is merged in.
+    """Make one token's embedding trainable inside a `with` block, and then merge it in.
 
     Hooks add it, since the gradient of the whole table would be as large as the table.
     """

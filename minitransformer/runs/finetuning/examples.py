@@ -30,7 +30,7 @@ def encode_chats(
     skip_long: bool,
     tell: Callable[[str], None],
 ) -> dict[int, list[Example]]:
-    """The examples of each line. Whatever is not used as it stands is reported."""
+    """Return the examples of each line. Whatever is not used as it stands is reported."""
     encoded, long, lines = {}, [], defaultdict(list)
     for chat in chats:
         try:
@@ -61,7 +61,7 @@ def encode_chats(
 def encode_chat(
     chat: Chat, form: Format, max_length: int
 ) -> tuple[list[Example], list[str]]:
-    """A chat's examples, and notes on what they leave out. A long chat has none.
+    """Return a chat's examples, and notes on what they leave out. A long chat has none.
 
     Beside a tool call, some templates want an empty text, and others want no text.
     """
@@ -80,7 +80,10 @@ def encode_chat(
 def _encode(
     chat: Chat, form: Format, max_length: int
 ) -> tuple[list[Example], list[str]]:
-    """Some templates rewrite earlier replies. A later reply then starts a new example."""
+    """Turn a chat into examples.
+
+    Some templates rewrite earlier replies. A later reply then starts a new example.
+    """
     examples: list[Example] = []
     notes = ["Messages after the last reply are not used:"] * chat.unanswered
     for turn in _turns(chat, form):
@@ -113,7 +116,7 @@ def _encode(
 
 
 def _turns(chat: Chat, form: Format) -> Iterator[Turn]:
-    """The chat up to each reply, as far as the last one that is learned."""
+    """Yield the chat up to each reply, as far as the last one that is learned."""
     messages = chat.system + chat.messages
     variables = {k: v for k, v in chat.others.items() if k in ("tools", "documents")}
     variables |= chat.others.get("chat_template_kwargs", {})
@@ -124,7 +127,10 @@ def _turns(chat: Chat, form: Format) -> Iterator[Turn]:
 
 
 def _tokens(before: str, text: str, form: Format) -> tuple[list[int], list[int]]:
-    """Alone, a reply may gain a leading space; joined, it may merge with the prompt's end."""
+    """Return the ids of a prompt and of its reply.
+
+    Alone, a reply may gain a leading space; joined, it may merge with the prompt's end.
+    """
     prompt, joined = (form.tokenizer.ids(e, False) for e in (before, before + text))
     if joined[: len(prompt)] == prompt:
         return prompt, joined[len(prompt) :]
@@ -132,7 +138,7 @@ def _tokens(before: str, text: str, form: Format) -> tuple[list[int], list[int]]
 
 
 def _check_turn(turn: Turn, reply: str, added: int) -> Iterator[str]:
-    """Notes on a reply and the messages that it answers. The first `added` have no number."""
+    """Yield notes on a reply and its prompt. The first `added` messages have no number."""
     message, last = turn.messages[-1], len(turn.messages) - 1
     for end in turn.form.end_texts:
         if is_learned(message) and end in json.dumps(message, ensure_ascii=False):

@@ -17,7 +17,7 @@ Batch = list[Example]
 
 
 def group(examples: Iterable[Example], size: int, length: int) -> Iterator[Batch]:
-    """Up to `size` examples at a time. `length` limits their tokens, padding included."""
+    """Yield up to `size` examples at a time. `length` limits their tokens, with padding."""
     batch: Batch = []
     for example in examples:
         tokens = (len(batch) + 1) * max(len(each.ids) for each in (*batch, example))
@@ -31,14 +31,14 @@ def group(examples: Iterable[Example], size: int, length: int) -> Iterator[Batch
 def epochs(
     examples: list[Example], size: int, length: int, seed: int
 ) -> Iterator[list[Batch]]:
-    """The batches of one epoch after another, each in a new order."""
+    """Yield the batches of one epoch after another, each in a new order."""
     for epoch in count():
         order = np.random.default_rng([seed, epoch]).permutation(len(examples))
         yield list(group((examples[index] for index in order), size, length))
 
 
 def reply_loss(model: Decoder, batch: Batch) -> Tensor:
-    """The mean cross-entropy of the reply tokens. No other logits are computed."""
+    """Return the mean cross-entropy of the reply tokens. No other logits are computed."""
     ids, real = pad([each.ids for each in batch])
     is_reply = np.zeros_like(real)
     is_reply[real] = np.concatenate([each.is_reply for each in batch])
@@ -53,7 +53,7 @@ def reply_loss(model: Decoder, batch: Batch) -> Tensor:
 
 @torch.no_grad()
 def validation_loss(model: Decoder, examples: list[Example], length: int) -> float:
-    """The mean over all reply tokens, each counted once."""
+    """Return the mean over all reply tokens, each counted once."""
     batches = list(group(examples, len(examples), length))
     losses = [reply_loss(model, batch).item() for batch in batches]
     tokens = [sum(sum(each.is_reply) for each in batch) for batch in batches]

@@ -65,7 +65,10 @@ def choose_format(model: Model, config: Config, tell: Callable[[str], None]) -> 
 
 
 def _plain_settings(inner: tokenizers.Tokenizer, end: int) -> dict[str, Any]:
-    """A template must itself write the token with which the tokenizer starts a text."""
+    """Return the tokenizer's settings, with our own chat template.
+
+    A template must itself write the token with which the tokenizer starts a text.
+    """
     settings = {"chat_template": PLAIN, "eos_token": inner.id_to_token(end)}
     probe = inner.encode("Hello")
     if probe.special_tokens_mask[:1] == [1]:

@@ -24,11 +24,11 @@ class Turn:
     variables: dict[str, Any]  # the template's other inputs, such as the tools
 
     def prompt(self) -> str:
-        """What `generate --chat` would give the model."""
+        """Return what `generate --chat` would give the model."""
         return self.form.template.render(self.messages[:-1], True, self.variables)
 
     def reply(self) -> str:
-        """What the model should write after the prompt, up to its end token."""
+        """Return what the model should write after the prompt, up to its end token."""
         prompt, content = self.prompt(), self.messages[-1]["content"] or ""
         text = self._after(prompt)
         reasoning = content.rpartition(END_THINK)[0].replace(THINK, "")
@@ -43,7 +43,7 @@ class Turn:
         return text[: found.end()] if found else text + ends[0]
 
     def writes(self, index: int, key: str) -> bool:
-        """Whether the text depends on a key of a message, or on a list's last item."""
+        """Say whether the text depends on a key of a message, or on a list's last item."""
         value = self.messages[index][key]
         other = value + MARK if isinstance(value, str) else _less(value)
         is_reply = index == len(self.messages) - 1
@@ -70,7 +70,7 @@ class Turn:
         return self.form.template.render(self.messages, False, self.variables)
 
     def _after(self, prompt: str) -> str:
-        """All that the template writes for the reply."""
+        """Return all that the template writes for the reply."""
         if prompt and (whole := self._whole()).startswith(prompt):
             return whole.removeprefix(prompt)
         # Many templates write a prompt in another way once a reply follows it. So mark
@@ -90,12 +90,12 @@ class Turn:
 
 
 def holds(text: str, part: str) -> bool:
-    """Whether a text holds another, whatever their spacing."""
+    """Say whether a text holds another, whatever their spacing."""
     return "".join(part.split()) in "".join(text.split())
 
 
 def quotes_arguments(reply: str, message: Message) -> bool:
-    """Whether a call's arguments, given as a text, were put in quotes a second time."""
+    """Say whether a call's arguments, given as a text, were put in quotes a second time."""
     calls = json.dumps(message.get("tool_calls"), ensure_ascii=False)
     texts = re.findall(r'"arguments": ("(?:[^"\\]|\\.)+")', calls)
     return any(each in reply for each in texts)

@@ -25,7 +25,7 @@ class Corpus:
     vocab: int | None = None  # what --vocab asked for
 
     def split(self) -> list[np.ndarray]:
-        """The training set and the validation set."""
+        """Return the training set and the validation set."""
         return split_ids(self.ids)
 
     def tokenizer_file(self) -> bytes:

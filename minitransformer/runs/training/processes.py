@@ -26,7 +26,7 @@ def _under_torchrun() -> bool:
 
 
 def locked_by_the_writer(folder: Path) -> AbstractContextManager[None]:
-    """Process 0 locks the folder for all of them."""
+    """Lock the folder in process 0, for all the processes."""
     writes = not _under_torchrun() or os.environ["RANK"] == "0"
     return locked(folder) if writes else nullcontext()
 

@@ -10,8 +10,8 @@ from minitransformer.common.generation.long_text import generate_long
 from minitransformer.config.recipe import Recipe
 from minitransformer.pytorch.models import Decoder
 from minitransformer.pytorch.pretraining import validation_loss
+from minitransformer.runs.folder import Progress
 from minitransformer.runs.training.characters import Corpus
-from minitransformer.runs.training.folder import Progress
 from minitransformer.runs.training.subwords import Subwords
 from minitransformer.text.labels import printable
 from minitransformer.viz.charts import lines

@@ -2,9 +2,9 @@
 
 import time
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
+from minitransformer.checkpoints.own import write_checkpoint
 from minitransformer.checkpoints.reader import check_room
 from minitransformer.config import Config
 from minitransformer.config.recipe import Recipe
@@ -17,7 +17,9 @@ from minitransformer.pytorch.pretraining import (
     new_decoder,
 )
 from minitransformer.pytorch.trainer import Trainer, require_finite
-from minitransformer.runs.training import folder
+from minitransformer.pytorch.weights import get_weights
+from minitransformer.runs.folder import Progress, train_in
+from minitransformer.runs.training import saving
 from minitransformer.runs.training.characters import Corpus
 from minitransformer.runs.training.defaults import local_init, zero_init
 from minitransformer.runs.training.processes import Place
@@ -27,36 +29,31 @@ SAVE_EVERY = 50  # steps
 
 def run(
     corpus: Corpus, config: Config, recipe: Recipe, out: Path, place: Place
-) -> tuple[Decoder, folder.Progress]:
+) -> tuple[Decoder, Progress]:
     if recipe.batch % place.processes:
         raise InputError(
             f"{place.processes} processes cannot share a batch of {recipe.batch}."
         )
     check_room("Training", config, copies=4)  # weights, gradients and two moments
-    folder.check_free(out, corpus, config, recipe)
+    saving.check_free(out, corpus, config, recipe)
     began = time.perf_counter()
     model = new_decoder(config, recipe.seed, place.device)
     zero_init(model)
     local_init(model)
-    trainer = Trainer(model, recipe)  # this waits for every process to get here
-    progress = folder.restore(out, trainer)
-    began, done = began - progress.seconds, len(progress.losses)
 
-    # Drawing the earlier batches again puts the generator where it was.
-    batches = islice(draw_batches(corpus.split()[0], recipe), done, None)
+    def save_model(step: int) -> None:
+        """Save it before the state, so that it is never the older of the two."""
+        # Never replace a good model by a broken one.
+        validation = evaluate(model, corpus.ids, recipe.length, 1024)
+        require_finite(float(validation.mean()), step)
+        if step <= SAVE_EVERY:  # a run that fails at once leaves nothing behind
+            saving.begin(out, corpus, config, recipe)
+        write_checkpoint(out, config, get_weights(model))
+
+    trainer = Trainer(model, recipe)  # this waits for every process to get here
+    batches = draw_batches(corpus.split()[0], recipe)
     own_rows = (batch[place.rank :: place.processes] for batch in batches)
-    loss = partial(next_token_loss, model)
-    saves = range(0, recipe.steps, SAVE_EVERY)
-    steps = trainer.loop(own_rows, loss, saves, delay=2, disable=place.rank > 0)
-    for step, value in steps:
-        progress.losses.append(value)
-        progress.seconds = time.perf_counter() - began
-        if place.rank == 0 and (step % SAVE_EVERY == 0 or step == recipe.steps):
-            # Never replace a good model by a broken one.
-            require_finite(
-                float(evaluate(model, corpus.ids, recipe.length, 1024).mean()), step
-            )
-            if step <= SAVE_EVERY:  # a run that fails at once leaves nothing behind
-                folder.begin(out, corpus, config, recipe)
-            folder.save(out, config, trainer, progress)
-    return model, progress
+    loss, writes = partial(next_token_loss, model), place.rank == 0
+    return model, train_in(
+        out, trainer, own_rows, loss, SAVE_EVERY, save_model, writes, began
+    )

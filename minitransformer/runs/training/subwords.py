@@ -33,7 +33,7 @@ class Subwords(Corpus):
 
 
 def read_subwords(path: Path, least: int, vocab: int, kept: Path | None) -> Subwords:
-    """`kept` is the tokenizer file of a run that is being resumed."""
+    """Read a text as BPE tokens. `kept` is the tokenizer file of a run that resumes."""
     if not 256 <= vocab <= MAX_VOCAB:
         raise InputError(
             f"--vocab must be from 256 (the bytes alone) to {MAX_VOCAB:,}, not {vocab}."
@@ -61,7 +61,7 @@ def read_subwords(path: Path, least: int, vocab: int, kept: Path | None) -> Subw
 
 
 def _learn(text: str, vocab: int) -> tokenizers.Tokenizer:
-    """`train_bpe` is plain Python, so of a long text it gets evenly spread slices."""
+    """Learn a BPE. `train_bpe` is plain Python, so it gets slices of a long text."""
     if (size := len(text.encode())) > SAMPLE:
         length = len(text) * SAMPLE // size // SLICES
         starts = (len(text) * n // SLICES for n in range(SLICES))

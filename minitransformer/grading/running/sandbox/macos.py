@@ -43,6 +43,6 @@ def profile(scratch: Path) -> str:
 
 
 def _below(*paths: Path) -> str:
-    """The system compares real paths, and /tmp, for one, is a link."""
+    """Return filters for these paths. The system compares real paths, and /tmp is a link."""
     quoted = (json.dumps(str(each.resolve()), ensure_ascii=False) for each in paths)
     return " ".join(f"(subpath {each})" for each in quoted)

@@ -11,7 +11,7 @@ STOPPED = (
 
 
 def is_refusal(error: BaseException | None, scratch: str) -> bool:
-    """A library may wrap the error in one of its own, so this follows the chain."""
+    """Say whether the sandbox caused this error, or one that a library has wrapped in it."""
     for _ in range(10):
         if isinstance(error, PermissionError | socket.gaierror):
             return True

@@ -1,10 +1,13 @@
-"""A run's folder: what the run is, how far it has come, and the model so far.
+"""A run's folder, and the loop that keeps it up to date. `train` and `finetune` share both.
 
 Everything that resuming needs is in one file, so that its parts cannot disagree.
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +19,10 @@ from minitransformer.checkpoints.hub import read_json
 from minitransformer.checkpoints.settings import Settings
 from minitransformer.checkpoints.tensors import opened
 from minitransformer.common.files import LOCK, UNFINISHED, write_atomically
-from minitransformer.config import Config
-from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
 from minitransformer.pytorch.trainer import Trainer
-from minitransformer.pytorch.weights import get_weights
-from minitransformer.runs.training.characters import Corpus
 
-RUN, STATE, TOKENIZER = "run.json", "state.safetensors", "tokenizer.json"
+RUN, STATE = "run.json", "state.safetensors"
 LITTER = (LOCK, UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -33,14 +32,38 @@ class Progress:
     seconds: float = 0.0
 
 
-def kept_tokenizer(folder: Path) -> Path | None:
-    """The BPE of an earlier start. Its ids are the ones that the weights know."""
-    kept = (folder / RUN).is_file() and (folder / TOKENIZER).is_file()
-    return folder / TOKENIZER if kept else None
+def train_in(
+    folder: Path,
+    trainer: Trainer,
+    batches: Iterable[Any],
+    loss: Callable[[Any], torch.Tensor],
+    save_every: int,
+    before_saving: Callable[[int], None],
+    writes: bool = True,
+    began: float | None = None,
+) -> Progress:
+    """Train from the folder's last checkpoint to the recipe's last step.
+
+    `batches` starts at the run's first step. Those that are done are drawn again and
+    skipped, which puts a random generator where it was. The run's time counts from `began`.
+    """
+    progress, last = restore(folder, trainer), trainer.recipe.steps
+    began = (began or time.perf_counter()) - progress.seconds
+    remaining = islice(batches, len(progress.losses), None)
+    saves = range(0, last, save_every)
+    for step, value in trainer.loop(
+        remaining, loss, saves, delay=2, disable=not writes
+    ):
+        progress.losses.append(value)
+        progress.seconds = time.perf_counter() - began
+        if writes and (step % save_every == 0 or step == last):
+            before_saving(step)
+            save_state(folder, trainer, progress)
+    return progress
 
 
 def stored_run(folder: Path, command: str) -> Settings | None:
-    """The folder must be new, empty, or hold a run of this command."""
+    """Return the folder's run.json, if any. Refuse a folder that holds anything else."""
     if not (folder / RUN).is_file():
         if folder.is_file() or any(
             not p.name.endswith(LITTER) for p in folder.glob("*")
@@ -63,60 +86,8 @@ def refuse_different(folder: Path, same: dict[str, bool]) -> None:
         )
 
 
-def stored_settings(
-    folder: Path, given: dict[str, Any]
-) -> tuple[Config, Recipe, int | None] | None:
-    """A run resumes with its own model, recipe and --vocab, whatever the defaults are.
-
-    Each option that is `given`, by the name of its field, must agree.
-    """
-    if (stored := stored_run(folder, "train")) is None:
-        return None
-    config = own.revive(Config, stored["config"], folder / RUN)
-    recipe = own.revive(Recipe, stored["recipe"], folder / RUN)
-    for part, held in ("model", vars(config)), ("recipe", vars(recipe)):
-        for name in sorted(given.keys() & held.keys()):
-            option = f"--{name.replace('_', '-')} {held[name]}"
-            refuse_different(
-                folder, {f"{part}: it has {option}": given[name] == held[name]}
-            )
-    vocab = None if stored.get("vocab") is None else stored.count("vocab")
-    refuse_different(folder, {"--vocab": given.get("vocab", vocab) == vocab})
-    return config, recipe, vocab
-
-
-def check_free(folder: Path, corpus: Corpus, config: Config, recipe: Recipe) -> None:
-    """The folder must be new, empty, or hold this very run."""
-    if (stored := stored_run(folder, "train")) is None:
-        return
-    same = {
-        "text": stored["text"] == corpus.digest,
-        "model": own.revive(Config, stored["config"], folder / RUN) == config,
-        "recipe": own.revive(Recipe, stored["recipe"], folder / RUN) == recipe,
-    }
-    refuse_different(folder, same)
-
-
 def write_run(folder: Path, run: dict[str, Any]) -> None:
     write_atomically(folder / RUN, json.dumps(run, indent=2).encode())
-
-
-def begin(folder: Path, corpus: Corpus, config: Config, recipe: Recipe) -> None:
-    run = {
-        "format_version": own.FORMAT_VERSION,
-        "text": corpus.digest,
-        "vocab": corpus.vocab,
-        "config": asdict(config),
-        "recipe": asdict(recipe),
-    }
-    write_run(folder, run)
-    write_atomically(folder / TOKENIZER, corpus.tokenizer_file())
-
-
-def save(folder: Path, config: Config, trainer: Trainer, progress: Progress) -> None:
-    """The model goes first, so that it is never older than the state."""
-    own.write_checkpoint(folder, config, get_weights(trainer.model))
-    save_state(folder, trainer, progress)
 
 
 def save_state(folder: Path, trainer: Trainer, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from minitransformer.pytorch.models import Decoder
 from minitransformer.pytorch.weights import parameters
 from minitransformer.runs.finetuning.chats import Chat
 from minitransformer.runs.finetuning.template import Format
-from minitransformer.runs.training.folder import refuse_different, stored_run
+from minitransformer.runs.folder import refuse_different, stored_run
 
 COMMAND = "finetune"
 FLAGS = {  # of the fields of a Recipe
@@ -27,17 +27,21 @@ FLAGS = {  # of the fields of a Recipe
 }
 
 
-def check_free(out: Path, model: Model) -> None:
-    """What can be refused before anything is loaded."""
+def check_free(out: Path, model: Model) -> int | None:
+    """Refuse what can be refused before loading. Return the steps of a stored run."""
     if os.path.isdir(model) and out.is_dir() and out.samefile(model):
         raise InputError(f"{out} holds the model itself. Choose another --out.")
-    stored_run(out, COMMAND)
+    stored = stored_run(out, COMMAND)
+    return own.revive(Recipe, stored["recipe"], stored.source).steps if stored else None
 
 
 def describe(
     chats: list[Chat], base: Decoder, form: Format, rank: int, recipe: Recipe
 ) -> dict[str, Any]:
-    """The content of run.json. Chats and model are known by content, so both may move."""
+    """Return the content of run.json.
+
+    Chats and model are known by content, so both may move.
+    """
     model = hashlib.sha256(form.template.source.encode())
     for weight in parameters(base).values():
         model.update(weight.numpy(force=True).tobytes())
@@ -62,7 +66,7 @@ def _digest(value: object, sort: bool = False) -> str:
 
 
 def resumed(out: Path, run: dict[str, Any]) -> dict[str, Any]:
-    """The run to continue. The folder must be new, or hold this very run."""
+    """Return the run to continue. The folder must be new, or hold this very run."""
     if (stored := stored_run(out, COMMAND)) is None:
         return run
     stored = stored.with_defaults({"lines": run["lines"], "end_row": False})  # of 0.2
