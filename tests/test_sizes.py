@@ -12,7 +12,7 @@ from minitransformer import pytorch
 from minitransformer.checkpoints import read_config
 from minitransformer.presets import PRESETS
 from minitransformer.sizes import size
-from tests.commands import output, refusal
+from tests.commands import command, refusal
 from tests.twins.configs import configs, inputs, seeded
 
 PUBLISHED = {
@@ -114,11 +114,11 @@ def test_a_config_of_transformers_counts_like_its_preset(tmp_path, kind, name):
 
 
 def test_the_command_takes_a_preset_or_a_file(tmp_path):
-    assert "405,853,388,800" in output("size", "llama3.1-405b")
-    assert "approximate" in output("size", "qwen3-next")
+    assert "405,853,388,800" in command("size", "llama3.1-405b")
+    assert "approximate" in command("size", "qwen3-next")
     transformers.MixtralConfig().to_json_file(tmp_path / "mine.json")
     found = json.loads(
-        output("size", tmp_path / "mine.json", "--context", 10, "--json")
+        command("size", tmp_path / "mine.json", "--context", 10, "--json")
     )
     assert found["active_parameters"] == 12_879_925_248
     assert found["cache_bytes"] == 10 * 2 * 32 * 8 * 128 * 2

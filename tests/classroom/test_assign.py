@@ -20,14 +20,14 @@ from tests.classroom.classes import (
     run_autograder,
     with_cell,
 )
-from tests.commands import ROOT, command, output, refusal
+from tests.commands import ROOT, command, refusal
 from tests.grading.answers import SOFTMAX
 
 
 @pytest.mark.slow
 def test_a_private_task_goes_from_one_file_to_both_graders(tmp_path):
     private = folder(tmp_path, {"private.py": PRIVATE}) / "private.py"
-    output("assign", private, "--out", tmp_path)
+    command("assign", private, "--out", tmp_path)
     assert "exists" in refusal("assign", private, "--out", tmp_path)
     handout = (tmp_path / "02_attention.ipynb").read_text("utf-8")
     nbformat.validate(nbformat.reads(handout, 4))

@@ -18,7 +18,7 @@ from tests.classroom.classes import (
     totals,
     zipped,
 )
-from tests.commands import refusal_here
+from tests.commands import refusal
 from tests.grading.answers import SOFTMAX
 from tests.release import RELEASES
 from tests.release.stored import copy_out
@@ -164,7 +164,7 @@ def test_a_name_with_two_meanings_is_refused_with_the_way_on(
         hand_in(contents(earlier))
     source, out = zipped(tmp_path / "dan.zip", contents(names)), tmp_path / "out"
     marked = len(marker.calls)
-    assert option in refusal_here("grade", source, "--out", out)
+    assert option in refusal("grade", source, "--out", out)
     assert len(marker.calls) == marked
     assert list(grade(source, out, *option.split())) == students.split()
 
@@ -172,7 +172,7 @@ def test_a_name_with_two_meanings_is_refused_with_the_way_on(
 def test_a_class_in_a_zip_within_a_folder_is_not_one_student(tmp_path):
     (tmp_path / "in").mkdir()
     zipped(tmp_path / "in/cs101.zip", contents("ann.py bob.py"))
-    assert "unpack" in refusal_here("grade", tmp_path / "in", "--out", tmp_path / "out")
+    assert "unpack" in refusal("grade", tmp_path / "in", "--out", tmp_path / "out")
 
 
 def test_one_folder_from_moodle_is_that_students(marker, tmp_path):

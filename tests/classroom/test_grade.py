@@ -24,7 +24,7 @@ from tests.classroom.classes import (
     with_cell,
     zipped,
 )
-from tests.commands import output, refusal
+from tests.commands import PROGRAM, command, refusal
 from tests.grading.answers import SOFTMAX, softmax_after
 
 COLUMNS = SOFTMAX.replace("axis=-1", "axis=0")
@@ -164,18 +164,19 @@ def test_a_stopped_run_resumes_and_marks_nobody_wrongly(tmp_path, how):
     slow = softmax_after("import time; time.sleep(0.1)")
     source = folder(tmp_path / "in", {f"s{n}.py": slow for n in range(40)})
     out = tmp_path / "out"
-    command = [sys.executable, "-m", "minitransformer", "grade", source, "--out", out]
     # A shell makes a job in the background ignore Ctrl-C, and children inherit that.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
-        command, start_new_session=True, preexec_fn=listen
+        [*PROGRAM, "grade", source, "--out", out],
+        start_new_session=True,
+        preexec_fn=listen,
     ) as process:
         while not list(out.glob("marks/*.json")) and process.poll() is None:
             time.sleep(0.02)
         os.killpg(process.pid, getattr(signal, how))
     done = {path: path.stat().st_mtime_ns for path in out.glob("marks/*.json")}
     assert 0 < len(done) < 40
-    output("grade", source, "--out", out)
+    command("grade", source, "--out", out)
     assert list(totals(table(out)).values()) == [SOFTMAX_POINTS] * 40
     assert done == {path: path.stat().st_mtime_ns for path in done}
 

@@ -27,7 +27,7 @@ from tests.classroom.classes import (
     table,
     totals,
 )
-from tests.commands import command, refusal, refusal_here, run
+from tests.commands import command, refusal, run
 from tests.grading.answers import SOFTMAX
 
 BOOK = "Student,ID,Hw (1)\nPoints Possible,,10\nA,1,old\nB,2,old\n"
@@ -80,7 +80,7 @@ def test_the_default_seed_is_long_new_for_each_folder_and_kept(
 def test_due_is_refused_for_a_download_that_has_lost_its_times(marker, tmp_path):
     source = folder(tmp_path / "in", dict.fromkeys(["a.py", "b.py", "c.py"], SOFTMAX))
     options = "--out", tmp_path / "out", "--due", "2001-01-01 12:00"
-    assert "lost the times" in refusal_here("grade", source, *options)
+    assert "lost the times" in refusal("grade", source, *options)
     os.utime(source / "a.py", (9e8, 9e8))
     rows = grade(source, *options[1:])
     assert [row["late"] for row in rows.values()] == ["", "late", "late"]

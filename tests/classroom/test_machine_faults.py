@@ -19,6 +19,7 @@ from tests.classroom.classes import (
     table,
     totals,
 )
+from tests.commands import PROGRAM
 from tests.grading.answers import SOFTMAX, softmax_after
 
 pytestmark = [
@@ -34,24 +35,15 @@ time.sleep(3)
 """
 
 
-def command(source, out):
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "minitransformer",
-        "grade",
-        source,
-        "--out",
-        out,
-    ]
+def grading(source, out):
+    return [*PROGRAM, "grade", source, "--out", out]
 
 
 def test_a_disk_without_room_gives_no_zero_and_the_next_run_marks(tmp_path):
     files = {"a.py": SOFTMAX + "#" * 150_000}  # too long to pass to the worker
     source, out = folder(tmp_path / "in", files), tmp_path / "out"
     ran = subprocess.run(
-        ["bash", "-c", 'ulimit -f 100 && exec "$@"', "-", *command(source, out)],
+        ["bash", "-c", 'ulimit -f 100 && exec "$@"', "-", *grading(source, out)],
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # it would be cut short
         capture_output=True,
         encoding="utf-8",
@@ -86,7 +78,7 @@ def test_no_code_runs_on_when_the_grader_is_killed(tmp_path):
 
 
 def start(source, out, scratch):
-    return subprocess.Popen(command(source, out), env=os.environ | {"TMPDIR": scratch})
+    return subprocess.Popen(grading(source, out), env=os.environ | {"TMPDIR": scratch})
 
 
 def waiting_attempt(scratch):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.classroom.classes import SOLVED, folder
-from tests.commands import command, refusal_here
+from tests.commands import command, refusal
 from tests.grading.answers import SOFTMAX
 
 
@@ -11,9 +11,7 @@ def test_a_second_assignment_does_not_replace_the_first_ones_autograder(tmp_path
     folder(tmp_path, {"a.py": "CHAPTER = 2", "b.py": "CHAPTER = 3"})
     command("assign", tmp_path / "a.py", "--out", out := tmp_path / "out")
     before = {path: path.read_bytes() for path in out.iterdir()}
-    assert "autograder.zip exists" in refusal_here(
-        "assign", tmp_path / "b.py", "--out", out
-    )
+    assert "autograder.zip exists" in refusal("assign", tmp_path / "b.py", "--out", out)
     assert before == {path: path.read_bytes() for path in out.iterdir()}
 
 
@@ -24,7 +22,7 @@ def test_a_second_assignment_does_not_replace_the_first_ones_autograder(tmp_path
 def test_a_folder_with_someone_elses_results_is_refused(tmp_path, name):
     source = folder(tmp_path / "in", {"a.py": SOFTMAX})
     out = folder(tmp_path / "out", {name: "Mine."})
-    assert "is not the grader's" in refusal_here("grade", source, "--out", out)
+    assert "is not the grader's" in refusal("grade", source, "--out", out)
     assert (out / name).read_text("utf-8") == "Mine." and len([*out.iterdir()]) == 1
 
 

@@ -11,18 +11,18 @@ from minitransformer.checkpoints import load_tokenizer
 from minitransformer.checkpoints.hub import GPT2, T5
 from minitransformer.text import SENTENCE
 from minitransformer.viz.explorer.reading import Reader
-from tests.commands import output, refusal
+from tests.commands import command, refusal
 from tests.downloads import fetch
 
 
 def test_the_table_names_the_head_that_links_it_to_server(minilm):
-    lines = output("attend", "--token", "it").splitlines()
+    lines = command("attend", "--token", "it").splitlines()
     (server,) = [line for line in lines if line.split()[0] == "server"]
     assert "0.43 (layer 4, head 4)" in server
 
 
 def test_json_holds_every_weight(minilm, tmp_path):
-    output("attend", SENTENCE, "--out", tmp_path / "x.json")
+    command("attend", SENTENCE, "--out", tmp_path / "x.json")
     saved = json.loads((tmp_path / "x.json").read_bytes())
     attention, it = np.array(saved["attention"]), saved["tokens"].index("it")
     assert attention.shape == (6, 12, 13, 13)
@@ -37,7 +37,7 @@ def test_json_holds_every_weight(minilm, tmp_path):
 def test_json_holds_the_attention_of_t5_as_transformers_has_it(tmp_path, kind):
     fetch(T5)
     source = f"translate English to German: {SENTENCE}"
-    output(
+    command(
         "attend",
         source,
         "--model",
@@ -63,7 +63,7 @@ def test_json_holds_the_attention_of_t5_as_transformers_has_it(tmp_path, kind):
 @pytest.mark.slow
 def test_two_sentences_get_a_grid_and_a_ranking_in_the_table_and_in_json(minilm):
     arguments = "attend", "--compare", SENTENCE.replace("overloaded", "malformed")
-    saved = json.loads(output(*arguments, "--json"))
+    saved = json.loads(command(*arguments, "--json"))
     change = np.subtract(saved["compare"]["attention"], saved["attention"])
     distances, difference = np.abs(change).sum(axis=-1) / 2, saved["difference"]
     assert difference["measure"] == "total variation distance"
@@ -71,7 +71,7 @@ def test_two_sentences_get_a_grid_and_a_ranking_in_the_table_and_in_json(minilm)
     ranked = [distances[h["layer"], h["head"]].mean() for h in difference["ranking"]]
     assert len(ranked) == 72 and np.diff(ranked).max() < 1e-4
 
-    table, _, top = output(*arguments, "--token", "it").partition("differ most")
+    table, _, top = command(*arguments, "--token", "it").partition("differ most")
     grid = [row.split()[2:] for row in table.splitlines() if row.startswith(" layer")]
     assert np.allclose(np.array(grid, float), distances[..., 7], atol=0.0051)
     layer, head = divmod(distances[..., 7].argmax(), 12)
@@ -81,13 +81,13 @@ def test_two_sentences_get_a_grid_and_a_ranking_in_the_table_and_in_json(minilm)
 @pytest.mark.slow
 def test_a_causal_model_cannot_differ_before_the_changed_word():
     arguments = "so it was bad", "--compare", "so it was good", "--token", "it"
-    assert "0 in every head" in output("attend", *arguments, "--model", fetch(GPT2))
+    assert "0 in every head" in command("attend", *arguments, "--model", fetch(GPT2))
 
 
 @pytest.mark.slow
 def test_a_chinese_word_is_found_among_the_bytes_of_gpt2():
     arguments = "服务器拒绝了请求因为它过载了", "--model", fetch(GPT2), "--token", "它"
-    table = output("attend", *arguments)
+    table = command("attend", *arguments)
     assert 'What "·它 1/2" attends to' in table and "\\x" not in table
 
 
@@ -101,12 +101,12 @@ def test_a_picture_takes_dollars_and_other_scripts_without_a_warning(minilm, tmp
         tmp_path / "x.png",
     )
     strict = "error::UserWarning,ignore::DeprecationWarning"  # some are both
-    output(*arguments, env={"PYTHONWARNINGS": strict})
+    command(*arguments, env={"PYTHONWARNINGS": strict})
     assert Image.open(tmp_path / "x.png").width > 800
 
 
 def test_a_console_without_unicode_gets_the_table_and_markup_stays_text(minilm):
-    table = output("attend", "[red] 中 overloaded", env={"PYTHONIOENCODING": "ascii"})
+    table = command("attend", "[red] 中 overloaded", env={"PYTHONIOENCODING": "ascii"})
     assert "\\u4e2d" in table and "[CLS]" in table
 
 
@@ -140,7 +140,7 @@ def test_a_pair_of_sentences_has_two_segments_as_in_transformers(minilm):
     )
     oracle = transformers.AutoModel.from_pretrained(folder, attn_implementation="eager")
     expected = torch.cat(oracle(**inputs, output_attentions=True).attentions).detach()
-    flagged = output("attend", first, "--pair", second, "--json")
+    flagged = command("attend", first, "--pair", second, "--json")
     assert np.abs(json.loads(flagged)["attention"] - expected.numpy()).max() < 1e-4
     (typed,) = Reader(minilm).read(f"{first}[SEP]{second}")
     assert np.abs(typed.weights - expected.numpy()).max() < 1e-4
@@ -164,10 +164,12 @@ def test_without_network_the_line_says_how_to_get_the_model(offline):
 
 @pytest.mark.slow
 def test_a_copy_of_the_download_folder_works_without_network(minilm, offline, tmp_path):
-    said = output("download", "--chapter", 2, env={"HF_HUB_CACHE": str(tmp_path / "a")})
+    said = command(
+        "download", "--chapter", 2, env={"HF_HUB_CACHE": str(tmp_path / "a")}
+    )
     assert "91 MB" in said and str(tmp_path / "a") in said
     shutil.copytree(
         tmp_path / "a", offline["HF_HUB_CACHE"]
     )  # as onto a stick: no links
     shutil.rmtree(tmp_path / "a")
-    assert "server" in output("attend", env=offline)
+    assert "server" in command("attend", env=offline)

@@ -10,7 +10,7 @@ from minitransformer.grading.submission import parse_submission
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.classroom.assignment import read_assignment
 from minitransformer.teaching.classroom.handout import make_handout
-from tests.commands import ROOT, output, refusal
+from tests.commands import ROOT, command, refusal
 from tests.grading.answers import SOFTMAX
 
 ANSWER = """# café
@@ -24,7 +24,7 @@ product_shape = (2, 3, 5, 6)
 
 
 def marked(path, *options, **how):
-    return json.loads(output("check", path, "--json", *options, **how))
+    return json.loads(command("check", path, "--json", *options, **how))
 
 
 @pytest.mark.parametrize(
@@ -42,17 +42,21 @@ def test_solutions_get_full_marks_and_untouched_exercises_none(number):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_script_from_windows_is_marked_whatever_its_name(tmp_path, encoding):
-    path = tmp_path / "random.py"  # which must not be imported in place of Python's
-    path.write_bytes(ANSWER.replace("\n", "\r\n").encode(encoding))
-    report = marked(path, cwd=tmp_path)
+def test_a_script_from_windows_is_marked(tmp_path, encoding):
+    (tmp_path / "a.py").write_bytes(ANSWER.replace("\n", "\r\n").encode(encoding))
+    report = marked(tmp_path / "a.py")
     assert (report["chapter"], report["score"]) == (0, 2)
+
+
+def test_a_script_is_not_imported_in_place_of_a_module_of_its_name(tmp_path):
+    (tmp_path / "random.py").write_text(ANSWER, encoding="utf-8")
+    assert marked("random.py", cwd=tmp_path, new_process=True)["score"] == 2
 
 
 def test_a_file_of_an_earlier_version_is_marked_and_told_so(tmp_path):
     stamp = "# minitransformer exercises: chapter 00, version 0\n"
     (tmp_path / "a.py").write_text(stamp + ANSWER, encoding="utf-8")
-    report = output("check", tmp_path / "a.py")
+    report = command("check", tmp_path / "a.py")
     assert "2/9" in report and "This file is version 0" in report
     assert "practice inputs" in report
 
@@ -134,4 +138,4 @@ def test_a_handout_of_an_earlier_release_is_read_from_its_headings(
 
 def test_a_leftover_copy_that_hides_an_answer_is_pointed_out(tmp_path):
     (tmp_path / "a.py").write_text(ANSWER + "product_shape = None", encoding="utf-8")
-    assert "defines product_shape 2 times" in output("check", tmp_path / "a.py")
+    assert "defines product_shape 2 times" in command("check", tmp_path / "a.py")

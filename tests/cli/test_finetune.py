@@ -21,7 +21,7 @@ from minitransformer.runs.finetuning.examples import Example, encode_chat
 from minitransformer.runs.finetuning.replies import epochs, validation_loss
 from minitransformer.runs.finetuning.template import choose_format
 from minitransformer.runs.training.characters import Corpus
-from tests.commands import output, refusal
+from tests.commands import PROGRAM, command, refusal
 from tests.downloads import fetch
 from tests.twins.common import CAUSAL, HYBRID, SMALL, randomized
 
@@ -309,31 +309,19 @@ def test_an_encoder_is_refused_by_name(chats, tmp_path):
 def test_a_model_from_train_learns_to_reply_and_stop_after_ctrl_c(chats, tmp_path):
     book = write(tmp_path / "book.txt", [text.read_corpus()[:20_000]])
     base, out = tmp_path / "base", tmp_path / "out"
-    output("train", book, "--out", base, "--steps", 50)
-    command = [
-        "finetune",
-        chats,
-        "--model",
-        base,
-        "--out",
-        out,
-        "--steps",
-        200,
-        "--json",
-    ]
+    command("train", book, "--out", base, "--steps", 50)
+    words = "finetune", chats, "--model", base, "--out", out, "--steps", 200, "--json"
     if sys.platform != "win32":  # which cannot send Ctrl-C to one process
-        with subprocess.Popen(
-            [sys.executable, "-m", "minitransformer", *map(str, command)]
-        ) as job:
+        with subprocess.Popen([*PROGRAM, *map(str, words)]) as job:
             while job.poll() is None and not (out / "state.safetensors").exists():
                 time.sleep(0.01)
             job.send_signal(signal.SIGINT)
         assert job.returncode == 130
-    summary = json.loads(output(*command).splitlines()[-1])
+    summary = json.loads(command(*words).splitlines()[-1])
     assert summary.keys() == {"val_loss_before", "val_loss", "seconds"}
     assert summary["val_loss"] < summary["val_loss_before"] / 2
-    assert output("generate", "Is 77 café?", "--chat", "--model", out) == "no"
-    output("attend", "Is no", "--model", out, "--out", tmp_path / "a.html")
+    assert command("generate", "Is 77 café?", "--chat", "--model", out) == "no"
+    command("attend", "Is no", "--model", out, "--out", tmp_path / "a.html")
     assert "different command" in refusal("train", book, "--out", out)
     assert "different command" in refusal(
         "finetune", chats, "--model", out, "--out", base
@@ -373,7 +361,7 @@ def test_with_the_defaults_smollm2_learns_a_format_and_stops(tmp_path):
         for n, a, c in people
     ]
     path, out = write(tmp_path / "chats.jsonl", lines), tmp_path / "out"
-    output("finetune", path, "--model", SMOLLM2, "--out", out)
-    reply = output("generate", "Tom, 91, lives in Paris.", "--chat", "--model", out)
+    command("finetune", path, "--model", SMOLLM2, "--out", out)
+    reply = command("generate", "Tom, 91, lives in Paris.", "--chat", "--model", out)
     # Four cities teach the format, but not how to put any other city in capitals.
     assert re.fullmatch(r"[A-Z]+ \| Tom \| 91", reply)

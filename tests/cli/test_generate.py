@@ -12,7 +12,7 @@ from minitransformer.checkpoints.hub import GPT2, SMOLLM2
 from minitransformer.errors import InputError
 from minitransformer.runs.training.characters import Corpus
 from tests.checkpoints.folders import save_tiny
-from tests.commands import output, refusal, refusal_here, run
+from tests.commands import command, refusal, run
 from tests.downloads import fetch
 from tests.twins.common import CAUSAL, randomized
 
@@ -59,13 +59,13 @@ def test_int8_writes_with_the_quantised_model(folder):
             break
     assert rounded != exact
     for backend in "numpy", "torch":
-        written = output("generate", "c", *flags, "--seed", seed, "--backend", backend)
+        written = command("generate", "c", *flags, "--seed", seed, "--backend", backend)
         assert written == "".join(ALPHABET[each] for each in rounded)
 
 
 @pytest.mark.slow
 def test_it_writes_on_past_the_context_with_or_without_guesses(folder):
-    command = (
+    words = (
         "generate",
         "\n",
         "--model",
@@ -75,12 +75,10 @@ def test_it_writes_on_past_the_context_with_or_without_guesses(folder):
         "--max-tokens",
         70,
     )
-    written = output(*command)
+    written = command(*words)
     assert len(written) == 70
-    assert (
-        written == output(*command, "--lookup") == output(*command, "--draft", folder)
-    )
-    assert written != output(*command, "--temperature", 2)
+    assert written == command(*words, "--lookup") == command(*words, "--draft", folder)
+    assert written != command(*words, "--temperature", 2)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +113,7 @@ def test_an_empty_prompt_begins_at_the_start_token(tmp_path):
     )
     oracle = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
     ids = oracle.generate(max_new_tokens=50)[0, 1:].tolist()
-    written = output("generate", "", "--model", tmp_path, "--backend", "numpy")
+    written = command("generate", "", "--model", tmp_path, "--backend", "numpy")
     assert written == "".join(ALPHABET[each] for each in ids if each != 1) != ""
 
 
@@ -139,7 +137,7 @@ def test_a_chat_is_written_out_as_transformers_does_and_gets_an_answer():
         messages, tokenize=False, add_generation_prompt=True
     )
     assert checkpoints.chat_text(name, messages) == expected
-    answer = output(
+    answer = command(
         "generate", "What is the capital of France?", "--model", name, "--chat"
     )
     assert "Paris" in answer and "<|" not in answer
@@ -166,7 +164,7 @@ def test_a_missing_or_failing_template_is_refused(tmp_path, template, cause):
 )
 def test_a_device_that_cannot_be_used_is_refused(folder, backend, cause):
     options = "--model", folder, "--backend", backend, "--device", "cuda:99"
-    assert cause in refusal_here("generate", "cat", *options)
+    assert cause in refusal("generate", "cat", *options)
 
 
 def test_a_gpu_that_runs_out_of_memory_gets_one_line(folder, monkeypatch):
@@ -174,4 +172,4 @@ def test_a_gpu_that_runs_out_of_memory_gets_one_line(folder, monkeypatch):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
 
     monkeypatch.setattr(torch.nn.Module, "to", full)
-    assert "--device cpu" in refusal_here("generate", "cat", "--model", folder)
+    assert "--device cpu" in refusal("generate", "cat", "--model", folder)

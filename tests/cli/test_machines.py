@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.commands import ROOT, output, refusal, run
+from tests.commands import PROGRAM, ROOT, command, refusal, run
 
 pytestmark = pytest.mark.slow
 ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
@@ -16,14 +16,14 @@ ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 def test_a_name_with_an_accent_is_marked_under_an_ascii_locale(tmp_path):
     (tmp_path / "in").mkdir()
     shutil.copy(ROOT / "solutions/00_warmup.ipynb", tmp_path / "in/Zoë.ipynb")
-    output("grade", "in", "--chapter", 0, "--out", "out", env=ASCII, cwd=tmp_path)
+    command("grade", "in", "--chapter", 0, "--out", "out", env=ASCII, cwd=tmp_path)
     (sheet,) = (tmp_path / "out").glob("grades.csv")
     assert "Zoë" in sheet.read_text("utf-8")
 
 
 def size_into(stdout, unbuffered=""):
     done = subprocess.run(
-        [sys.executable, "-m", "minitransformer", "size", "gpt2"],
+        [*PROGRAM, "size", "gpt2"],
         stdout=stdout,
         stderr=subprocess.PIPE,
         env=os.environ | {"PYTHONUNBUFFERED": unbuffered},

@@ -20,7 +20,7 @@ from minitransformer.runs.training import characters, defaults
 from minitransformer.runs.training.processes import Place
 from minitransformer.runs.training.run import run
 from minitransformer.runs.training.saving import stored_settings
-from tests.commands import output, refusal, refusal_here
+from tests.commands import PROGRAM, command, refusal
 from tests.release import RELEASES
 from tests.twins.common import CAUSAL, assert_close
 from tests.twins.configs import configs, seeded
@@ -39,7 +39,7 @@ def book(tmp_path_factory):
 @pytest.fixture(scope="module")
 def finished(book):
     """The folder of an unbroken run, and its summary."""
-    printed = output("train", book, "--out", book.parent / "run", "--json", *QUICK)
+    printed = command("train", book, "--out", book.parent / "run", "--json", *QUICK)
     return book.parent / "run", json.loads(printed.splitlines()[-1])
 
 
@@ -78,7 +78,7 @@ def test_a_run_reports_the_loss_of_the_model_that_it_saved(finished):
 
 @pytest.mark.slow
 def test_attend_opens_the_model_even_on_unseen_characters(finished, tmp_path):
-    output("attend", "it is ☃", "--model", finished[0], "--out", tmp_path / "a.json")
+    command("attend", "it is ☃", "--model", finished[0], "--out", tmp_path / "a.json")
     seen = json.loads((tmp_path / "a.json").read_bytes())
     assert np.shape(seen["attention"]) == (1, 1, 7, 7)
 
@@ -88,7 +88,7 @@ def test_attend_opens_the_model_even_on_unseen_characters(finished, tmp_path):
 def test_a_resumed_run_has_the_losses_of_an_unbroken_one(book, finished, tmp_path, how):
     arguments = ["train", str(book), "--out", str(tmp_path), *map(str, QUICK)]
     child = subprocess.Popen(
-        [sys.executable, "-m", "minitransformer", *arguments],
+        [*PROGRAM, *arguments],
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
@@ -100,7 +100,7 @@ def test_a_resumed_run_has_the_losses_of_an_unbroken_one(book, finished, tmp_pat
     assert len(losses(tmp_path)) < 120 and b"Traceback" not in said
     assert (b"again to resume" in said) == (how == "SIGINT")
     (tmp_path / "state.safetensors.unfinished").write_bytes(b"half a file")
-    output(*arguments if how == "SIGINT" else [*arguments[:4], "--device", "cpu"])
+    command(*arguments if how == "SIGINT" else [*arguments[:4], "--device", "cpu"])
     assert losses(tmp_path).tolist() == losses(finished[0]).tolist()
     assert (
         contents(tmp_path)["model.safetensors"]
@@ -116,17 +116,10 @@ def test_two_processes_match_one(book, finished, tmp_path):
         "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",
     ]
-    command = [
-        "-m",
-        "minitransformer",
-        "train",
-        book,
-        "--out",
-        tmp_path,
-        "--json",
-        *map(str, QUICK),
-    ]
-    printed = subprocess.check_output([*torchrun, *local, *command], encoding="utf-8")
+    train = ["-m", "minitransformer", "train", book, "--out", tmp_path, "--json"]
+    printed = subprocess.check_output(
+        [*torchrun, *local, *train, *map(str, QUICK)], encoding="utf-8"
+    )
     assert printed.count("val_loss") == 1
     assert_close(losses(tmp_path)[:20], losses(finished[0])[:20], 1e-4)
     assert_close(losses(tmp_path), losses(finished[0]), 2e-2)  # rounding errors grow
@@ -170,7 +163,7 @@ def test_a_run_of_other_defaults_resumes_with_its_own(tmp_path):
     config, recipe, _ = stored_settings(old, {})
     assert config != defaults.make_config(7, 32, 1)
     assert recipe != defaults.make_recipe(60)
-    output("train", runs / "text.txt", "--out", old, "--device", "cpu")
+    command("train", runs / "text.txt", "--out", old, "--device", "cpu")
     assert_close(losses(old), losses(runs / "finished"), 1e-4)
     assert checkpoints.read_config(old) == config
 
@@ -215,7 +208,7 @@ def test_a_folder_of_other_files_is_refused(book):
 
 def test_a_second_run_in_one_folder_is_refused(book, tmp_path):
     with locked(tmp_path):
-        line = refusal_here("train", book, "--out", tmp_path, *QUICK)
+        line = refusal("train", book, "--out", tmp_path, *QUICK)
     assert "Another run is using" in line
     assert set(contents(tmp_path)) <= {".lock"}
 

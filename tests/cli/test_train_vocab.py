@@ -12,7 +12,7 @@ from minitransformer.runs import folder
 from minitransformer.runs.training import defaults, saving, subwords
 from minitransformer.runs.training.processes import Place
 from minitransformer.runs.training.run import run
-from tests.commands import output, refusal
+from tests.commands import command, refusal
 
 TRAINING = ("Café 🔥. " + text.read_corpus()[20_000:])[:9000]
 VALIDATION = (" zqzq" * 40 + text.read_corpus()[40_000:])[:1000]
@@ -29,7 +29,7 @@ def book(tmp_path_factory):
 @pytest.fixture(scope="module")
 def finished(book):
     out = book.parent / "run"
-    printed = output("train", book, "--out", out, "--vocab", 400, "--json", *QUICK)
+    printed = command("train", book, "--out", out, "--vocab", 400, "--json", *QUICK)
     assert "no pairs left" not in printed
     return out, json.loads(printed.splitlines()[-1])
 
@@ -93,8 +93,8 @@ def test_a_run_reports_the_loss_of_the_model_and_tokenizer_that_it_saved(finishe
 def test_generate_and_attend_open_the_run(finished, tmp_path):
     model, prompt = ("--model", finished[0]), "the ☃ is"
     options = ("--temperature", 5, "--max-tokens", 200, "--backend", "numpy")
-    assert len(output("generate", prompt, *model, *options)) > 150
-    output("attend", prompt, *model, "--out", tmp_path / "a.json")
+    assert len(command("generate", prompt, *model, *options)) > 150
+    command("attend", prompt, *model, "--out", tmp_path / "a.json")
     count = len(text.train_bpe(TRAINING, 400).encode(prompt))
     seen = json.loads((tmp_path / "a.json").read_bytes())
     assert np.shape(seen["attention"]) == (1, 1, count, count)
@@ -116,7 +116,9 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(
     monkeypatch.delattr(subwords, "train_bpe")  # the folder's BPE is the one to use
     kept = subwords.read_subwords(book, 650, 400, saving.kept_tokenizer(tmp_path))
     assert kept.ids.tolist() == corpus.ids.tolist()
-    output("train", book, "--out", tmp_path, "--device", "cpu")  # --vocab is stored too
+    command(
+        "train", book, "--out", tmp_path, "--device", "cpu"
+    )  # --vocab is stored too
     for name in "model.safetensors", "tokenizer.json":
         assert (tmp_path / name).read_bytes() == (finished[0] / name).read_bytes()
 
@@ -129,6 +131,6 @@ def test_a_run_is_not_resumed_with_other_tokens(book, finished):
 
 @pytest.mark.slow
 def test_the_command_says_when_pairs_run_out(book, tmp_path):
-    printed = output("train", book, "--out", tmp_path, "--vocab", 9000, "--steps", 1)
+    printed = command("train", book, "--out", tmp_path, "--vocab", 9000, "--steps", 1)
     size = checkpoints.read_config(tmp_path).vocab_size
     assert f"the vocabulary has {size} tokens, not 9000" in printed

@@ -8,7 +8,7 @@ import pytest
 from minitransformer.errors import InputError
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.classroom.course import RECORD, copy_course
-from tests.commands import ROOT, output, refusal
+from tests.commands import ROOT, command, refusal
 from tests.grading.answers import SOFTMAX
 
 HOMEWORK, LESSON = "exercises/02_attention.ipynb", "notebooks/00_warmup.ipynb"
@@ -41,7 +41,7 @@ def mine(tmp_path, release):
 
 
 def test_start_gives_the_course_without_outputs_or_solutions(tmp_path):
-    output("start", "--copy-only", cwd=tmp_path)
+    command("start", "--copy-only", cwd=tmp_path)
     files = contents(tmp_path / "my-course")
     assert {name.split("/")[0] for name in files} == {
         "notebooks",
@@ -94,7 +94,7 @@ def test_an_upgrade_over_half_finished_homework_loses_nothing(mine, release):
     assert b"second edition" in (mine / LESSON).read_bytes()
     assert b"second edition" in (mine / HOMEWORK).with_suffix(".new.ipynb").read_bytes()
     assert copy_course(mine, release) == []
-    report = json.loads(output("check", mine / HOMEWORK, "--json"))
+    report = json.loads(command("check", mine / HOMEWORK, "--json"))
     assert (report["score"], report["file_version"]) == (2, CHAPTERS[2].version)
 
 

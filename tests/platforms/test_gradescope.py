@@ -12,7 +12,7 @@ import pytest
 
 from minitransformer.grading.tasks import CHAPTERS
 from tests.classroom.classes import folder, with_cell
-from tests.commands import ROOT, output
+from tests.commands import ROOT, command
 from tests.platforms.environments import call, lend_torch, own_variables
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,7 @@ def root(tmp_path_factory):
     if sys.platform != "linux":
         pytest.skip("Gradescope is Linux")
     root = folder(tmp_path_factory.mktemp("gs"), {"a.py": f"CHAPTERS = {[*NUMBERS]}"})
-    output("assign", root / "a.py", "--out", root)
+    command("assign", root / "a.py", "--out", root)
     with zipfile.ZipFile(root / "autograder.zip") as archive:
         archive.extractall(root / "source")
     script = (root / "source/setup.sh").read_text("utf-8")

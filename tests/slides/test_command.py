@@ -8,7 +8,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from minitransformer.errors import InputError
 from minitransformer.teaching.slides.deck import find_lesson, write_deck
-from tests.commands import output, refusal, run
+from tests.commands import command, refusal, run
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_without_its_packages_the_command_says_how_to_get_them(no_network, tmp_p
 @pytest.mark.slow
 def test_without_the_model_an_explorer_is_its_picture(packages, no_network, tmp_path):
     shutil.copytree(Path(HF_HUB_CACHE, "npm"), Path(no_network["HF_HUB_CACHE"], "npm"))
-    assert "reveal.js" in output("download", "--slides", env=no_network)
+    assert "reveal.js" in command("download", "--slides", env=no_network)
     write_deck(find_lesson(0), out := tmp_path / "x.html")  # a deck may be replaced
     result = run("slides", 2, "--out", out, env=no_network)
     assert result.returncode == 0 and "hub cannot be reached" in result.stderr

@@ -3,7 +3,7 @@ import pytest
 from minitransformer.text import SENTENCE
 from minitransformer.viz.explorer.reading import Reader
 from minitransformer.viz.explorer.scene import open_scene
-from tests.commands import output
+from tests.commands import command
 from tests.viz.common import MALFORMED
 
 
@@ -12,7 +12,7 @@ def open_page(browser, minilm, tmp_path):
     problems, path = [], tmp_path / "x.html"
 
     def load(*arguments, **options):
-        output("attend", *arguments, "--out", path)
+        command("attend", *arguments, "--out", path)
         page = browser.new_page(**options)
         page.on("pageerror", problems.append)
         page.on("dialog", problems.append)
