@@ -3,10 +3,7 @@
 No subpackage is imported here, so that PyTorch loads only when it is asked for.
 """
 
-from minitransformer import former_names
 from minitransformer.errors import InputError
 
 __all__ = ["InputError"]
 __version__ = "0.2.0"
-
-former_names.add_modules(globals())

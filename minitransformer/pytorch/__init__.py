@@ -19,7 +19,6 @@ The other files build, load and inspect models.
 
 from torch.nn import Linear
 
-from minitransformer import former_names
 from minitransformer.pytorch.attention import (
     attention_weights,
     causal_mask,
@@ -174,5 +173,3 @@ __all__ = [
     "use_kernel",
     "watch",
 ]
-
-former_names.add_to_twin(globals())

@@ -26,16 +26,17 @@ REPORTS = 10  # how often in a run the validation loss is measured
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingResult:
+    """Holds the model that `train` trained, and its validation losses."""
+
     model: Decoder
     validation_ids: np.ndarray  # the last tenth of the ids, which it never trained on
     steps: list[int]  # from 0, before any training
     losses: list[float]  # the validation loss after those steps
 
     def __repr__(self) -> str:
-        return (
-            f"<Run: validation loss {self.losses[-1]:.2f} after {self.steps[-1]} steps>"
-        )
+        loss, steps = self.losses[-1], self.steps[-1]
+        return f"<TrainingResult: validation loss {loss:.2f} after {steps} steps>"
 
 
 def train(
@@ -45,7 +46,7 @@ def train(
     device: str | torch.device = "auto",
     progress: bool = True,
     **recipe: Any,
-) -> Run:
+) -> TrainingResult:
     """Train a decoder in place, or a new one from a config.
 
     The other keywords are the fields of a `Recipe`. One seed gives every model the same
@@ -68,7 +69,7 @@ def train(
             if step in reports:
                 score = float(evaluate(model, validation_ids, plan.length).mean())
                 losses.append(require_finite(score, step))
-    return Run(model, validation_ids, reports, losses)
+    return TrainingResult(model, validation_ids, reports, losses)
 
 
 def split_ids(ids: np.ndarray) -> list[np.ndarray]:

@@ -17,7 +17,6 @@ The files to read with each chapter, in order:
 The other files build, load and inspect models.
 """
 
-from minitransformer import former_names
 from minitransformer.reference.attention import (
     attention_weights,
     causal_mask,
@@ -170,5 +169,3 @@ __all__ = [
     "use_kernel",
     "watch",
 ]
-
-former_names.add_to_twin(globals())

@@ -1,6 +1,5 @@
 """Text on its way to a model: tokenizers, batches, the course's corpora, and BLEU."""
 
-from minitransformer import former_names
 from minitransformer.text.batching import pack, pad
 from minitransformer.text.bleu import bleu
 from minitransformer.text.bpe import BPE, split_words
@@ -24,5 +23,3 @@ __all__ = [
     "synthetic_translations",
     "train_bpe",
 ]
-
-former_names.add_to_text(globals())

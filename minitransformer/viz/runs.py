@@ -14,14 +14,16 @@ from minitransformer.viz.picture import Picture, finish, styled
 from minitransformer.viz.style import INK, WEIGHT
 
 
-class Run(Protocol):
+class ValidationCurve(Protocol):
+    """Names what a figure reads from the result of `train`."""
+
     @property
     def steps(self) -> list[int]: ...
     @property
     def losses(self) -> list[float]: ...
 
 
-Result = Run | Sequence[float]  # what `train` returns, or what `fit` returns
+Result = ValidationCurve | Sequence[float]  # from `train`, or from `fit`
 
 
 def loss_curves(
@@ -30,7 +32,7 @@ def loss_curves(
     title: str | None = None,
     alt: str = "The loss of each model against the training step.",
 ) -> Picture:
-    """One line a variant, from one result or from one a seed, with a band for the seeds.
+    """Draw a line for each variant, with a band if it has a result for several seeds.
 
     For `train`, the untrained model's loss is left out, as it would flatten the rest.
     """
@@ -68,7 +70,7 @@ def seed_dots(
     alt: str,
     xlabel: str = "validation loss (lower is better)",
 ) -> Picture:
-    """A row for each variant: a dot a seed, and their mean."""
+    """Draw a row for each variant, with a dot for each seed and a line at their mean."""
     figure = Figure((8, 1.2 + 0.34 * len(results)))
     axes = figure.subplots()
     for row, values in enumerate(map(np.asarray, results.values())):

@@ -7,7 +7,6 @@ from pathlib import Path
 from IPython.display import Markdown
 
 from minitransformer.errors import InputError
-from minitransformer.former_names import LISTINGS
 from minitransformer.viz.style import NUMPY, PYTORCH
 
 PACKAGE = Path(__file__).parent.parent
@@ -18,8 +17,7 @@ _TWINS = {"reference": ("NumPy", NUMPY), "pytorch": ("PyTorch", PYTORCH)}
 
 def twins(*names: str) -> Markdown:
     """Show functions, classes or methods ("Class.method") from both twins."""
-    current = dict.fromkeys(LISTINGS.get(name, name) for name in names)
-    pairs = ("".join(_box(twin, name) for twin in _TWINS) for name in current)
+    pairs = ("".join(_box(twin, name) for twin in _TWINS) for name in names)
     return Markdown("\n".join(f'<div class="twins">{pair}</div>' for pair in pairs))
 
 

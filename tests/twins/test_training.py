@@ -13,7 +13,11 @@ from minitransformer import pytorch, reference
 from minitransformer.config import ExpertsConfig
 from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
-from minitransformer.pytorch.pretraining import Run, new_decoder, validation_loss
+from minitransformer.pytorch.pretraining import (
+    TrainingResult,
+    new_decoder,
+    validation_loss,
+)
 from minitransformer.pytorch.trainer import Trainer
 from minitransformer.runs.training import defaults
 from tests.twins.common import CAUSAL, HYBRID, SMALL, randomized
@@ -96,7 +100,7 @@ def test_a_run_takes_the_steps_that_it_reports_and_holds_out_a_tenth(monkeypatch
     )
     run = train(steps=4, warmup=2)
     assert scales == [0.5, 1, 1, 0.5] and len(run.validation_ids) == 70
-    assert repr(Run(run.model, CYCLE, [0, 4], [3.0, 2.0])).endswith(
+    assert repr(TrainingResult(run.model, CYCLE, [0, 4], [3.0, 2.0])).endswith(
         "2.00 after 4 steps>"
     )
 
