@@ -34,7 +34,7 @@ class Task:
     tolerance: float = DEFAULT_TOLERANCE
     gradients: bool = True  # in a PyTorch task: they must reach every input of floats
     integers: bool = False  # where the oracle gives integers, floats will not do
-    unmended: Callable[..., Any] | None = None  # a bug hunt's code, as handed out
+    buggy: Callable[..., Any] | None = None  # a bug hunt's code, as handed out
     # How to use an answer that is no plain function, such as an nn.Module. It is called
     # as driver(answer, *arguments), beside the student's code. See drivers.py.
     driver: Callable[..., Any] | None = None

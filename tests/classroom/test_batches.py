@@ -23,7 +23,7 @@ from tests.grading.answers import SOFTMAX
 from tests.release import RELEASES
 from tests.release.stored import copy_out
 
-TASKS = [task for task in CHAPTERS[2].tasks if not task.unmended]
+TASKS = [task for task in CHAPTERS[2].tasks if not task.buggy]
 # For a student's name and id, and a file's number: its path, and the student's row.
 STYLES = {
     "file": ("{name}.py", "{name}"),

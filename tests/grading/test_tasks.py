@@ -40,8 +40,8 @@ def test_each_misconception_fails_with_its_own_message_on_any_seed(task, seeds):
         for message, wrong in task.misconceptions.items():
             assert verdict(key, wrong).fault.endswith(message), seed
             assert verdict(key, in_float32(wrong)).fault, (seed, message)
-        if task.unmended:
-            assert verdict(key, task.unmended).cause == NOT_ATTEMPTED
+        if task.buggy:
+            assert verdict(key, task.buggy).cause == NOT_ATTEMPTED
 
 
 ODD = [None, True, 0, 10**400, np.nan, "a", b"", [], [[]], [[1], 2], (None, None), {}]
@@ -93,7 +93,7 @@ def test_a_diagnosis_ends_though_the_oracle_would_not():
 def test_a_chapter_has_four_to_seven_tasks_with_a_bug_hunt_and_pytorch(chapter):
     assert 4 <= len(chapter.tasks) <= 7
     assert any(task.torch for task in chapter.tasks)
-    assert any(task.unmended for task in chapter.tasks)
+    assert any(task.buggy for task in chapter.tasks)
     assert sorted(chapter.earlier) == list(range(1, chapter.version))
     for tasks in (chapter.tasks, *chapter.earlier.values()):
         names = [task.name for task in tasks]

@@ -182,8 +182,8 @@ def _recognise(key: Key, outcomes: list[Called], passed: list[bool]) -> Verdict 
     usable = [i for i in everything if diagnoses.is_usable(outcomes[i].value)]
     message = name(everything) or (name(usable) if usable != everything else "")
     message = message or _nearly_known(key, outcomes[0].value)
-    unmended = task.unmended and explains(task.unmended, everything)
-    if unmended and not _has_another_error(key, outcomes):
+    buggy = task.buggy and explains(task.buggy, everything)
+    if buggy and not _has_another_error(key, outcomes):
         still = "The bug is still there: the code fails as it did when handed out."
         if not message:  # as when the bug is an error
             return replace(
@@ -210,10 +210,10 @@ def _nearly_known(key: Key, value: Any) -> str:
 
 def _has_another_error(key: Key, outcomes: list[Called]) -> bool:
     """Say whether the code raises another error than the bug hunt did, in NumPy."""
-    assert key.task.unmended
+    assert key.task.buggy
     for case, outcome in zip(key.cases, outcomes, strict=True):
         if isinstance(outcome.value, Raised) and not key.task.torch:
-            before = call(key.task.unmended, case).error.rstrip(": .")
+            before = call(key.task.buggy, case).error.rstrip(": .")
             return not outcome.value.error.startswith(before[:200])
     return False
 

@@ -174,7 +174,7 @@ def _count_attempts(
         if not attempted and not written:
             raise InputError(f"{name} holds no answer to {title(assignment.numbers)}.")
     # A blank notebook holds code for a bug hunt too. Only the newest is here to compare.
-    hunts = {task.name for task in tasks if task.unmended} & attempted
+    hunts = {task.name for task in tasks if task.buggy} & attempted
     changed = {
         hunt
         for chapter in assignment.chapters

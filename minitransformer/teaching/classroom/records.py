@@ -110,7 +110,7 @@ def _from_format_1(record: Record) -> Record:
     settings = dict(record.settings)
     settings["versions"] = {str(settings.pop("chapter")): settings.pop("version")}
     marks = [replace(mark, cause=_cause(mark)) for mark in record.marks]
-    bug_hunts = {name for name, task in TASKS.items() if task.unmended}
+    bug_hunts = {name for name, task in TASKS.items() if task.buggy}
     tried = sum(m.cause != NOT_ATTEMPTED and m.name not in bug_hunts for m in marks)
     attempts = tried if record.marked else -1
     seen = [Seen(record.file, record.sha256, record.order, attempts, record.note)]

@@ -149,7 +149,7 @@ latest_scores = Task(
         {"q": (3, 4), "k": (7, 4)},
     ),
     oracle=lambda q, k: _scores_from(q, k, len(k) - len(q)),
-    unmended=lambda q, k: _scores_from(q, k, 0),
+    buggy=lambda q, k: _scores_from(q, k, 0),
     misconceptions={
         "Your queries are rotated as if they began the text. Where do they stand in it?": (
             lambda q, k: _scores_from(q, k, 0)
@@ -285,40 +285,6 @@ halves_to_pairs = Task(
     },
 )
 
-# Only the first version of the handout holds these.
-
-
-def _waves(length: int, width: int, start: int = 0, stride: int = 2) -> list[Array]:
-    angles = _angles(np.arange(length) + start, width, stride)
-    return [np.sin(angles), np.cos(angles)]
-
-
-sinusoid_table = Task(
-    name="sinusoid_table",
-    points=2,
-    cases=lambda rng: [
-        {"length": 2, "width": 4},
-        {"length": int(rng.integers(11, 20)), "width": 2 * int(rng.integers(3, 6))},
-    ],
-    oracle=lambda n, w: _interleave(*_waves(n, w)),
-    misconceptions={
-        "All your sines come first, and then all the cosines. They should alternate.": (
-            lambda n, w: np.hstack(_waves(n, w))
-        ),
-        "Your sines and cosines have changed places.": (
-            lambda n, w: _interleave(*_waves(n, w)[::-1])
-        ),
-        "Your frequencies fall too slowly. Pair i has 2i in its exponent, not i.": (
-            lambda n, w: _interleave(*_waves(n, w, stride=1))
-        ),
-        "Your frequencies fall too fast. i counts pairs: 0, 1, 2, not 0, 2, 4.": (
-            lambda n, w: _interleave(*_waves(n, w, stride=4))
-        ),
-        "Your first row is position 1. Positions start at 0.": (
-            lambda n, w: _interleave(*_waves(n, w, start=1))
-        ),
-    },
-)
 
 CHAPTER = Chapter(
     number=4,
@@ -331,5 +297,4 @@ CHAPTER = Chapter(
         decode_positions,
         halves_to_pairs,
     ],
-    earlier={1: [sinusoid_table, turned_score, rope, latest_scores, distance_bias]},
 )

@@ -119,7 +119,7 @@ padded_labels = Task(
     integers=True,
     cases=_padded_cases,
     oracle=lambda ids, prompts, lengths, pad: _between(ids, prompts, lengths),
-    unmended=lambda ids, prompts, lengths, pad: _between(ids, prompts, lengths - 1),
+    buggy=lambda ids, prompts, lengths, pad: _between(ids, prompts, lengths - 1),
     misconceptions={
         "EOS is scored now, but so is all the padding after it.": (
             lambda ids, prompts, lengths, pad: _between(ids, prompts, lengths + 99)

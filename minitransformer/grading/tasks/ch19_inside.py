@@ -116,7 +116,7 @@ mean_ablate = Task(
         )
     ],
     oracle=_ablate(),
-    unmended=_ablate((0, 1), strided=True),
+    buggy=_ablate((0, 1), strided=True),
     misconceptions={
         "The right features change, but every position gets the same mean.": (
             _ablate((0, 1))

@@ -207,7 +207,7 @@ norm_each_head = Task(
     forbidden=BUILT_IN_NORMS,
     cases=_head_cases,
     oracle=lambda q, gain, eps: _gained(_rms_norm(_by_head(q, gain), eps), gain),
-    unmended=lambda q, gain, eps: (
+    buggy=lambda q, gain, eps: (
         _rms_norm(q, eps) * gain.repeat(q.shape[-1] // len(gain))
     ),
     misconceptions={
@@ -350,76 +350,9 @@ fold_norm = Task(
     },
 )
 
-# Only the first version of the handout holds these.
-
-
-def _stack(x: Array, matrices: Array, path_normed: bool = False) -> Array:
-    for w in matrices:
-        x = (standardise(x) if path_normed else x) + np.tanh(standardise(x) @ w)
-    return x
-
-
-def _post_norm(x: Array, matrices: Array) -> Array:
-    for w in matrices:
-        x = standardise(x + np.tanh(x @ w))
-    return standardise(x)
-
-
-pre_norm_stack = Task(
-    name="pre_norm_stack",
-    points=2,
-    tolerance=1e-4,
-    cases=drawn(
-        {"x": (1, 3), "matrices": (1, 3, 3)}, {"x": (5, 4), "matrices": (3, 4, 4)}
-    ),
-    oracle=lambda x, matrices: standardise(_stack(x, matrices)),
-    unmended=lambda x, matrices: _stack(x, matrices, path_normed=True),
-    misconceptions={
-        "The residual stream itself is still normalised in every block.": (
-            lambda x, matrices: standardise(_stack(x, matrices, path_normed=True))
-        ),
-        "The blocks are right, but a pre-norm stack also ends with a norm.": _stack,
-        "This is now post-norm. The norm belongs on the sublayer's input.": _post_norm,
-    },
-)
-
-
-rms_norm = Task(
-    name="rms_norm",
-    points=2,
-    torch=True,
-    forbidden=BUILT_IN_NORMS,
-    cases=lambda rng: _norm_cases(rng, "gain"),
-    oracle=lambda x, gain, eps: gain * _rms_norm(x, eps),
-    misconceptions={
-        "You subtract the mean, as LayerNorm does.": (
-            lambda x, gain, eps: gain * standardise(x, eps)
-        ),
-        "You divide by the standard deviation, which has the mean taken out of it.": (
-            lambda x, gain, eps: gain * x / np.sqrt(x.var(-1, keepdims=True) + eps)
-        ),
-        "You divide by the standard deviation. RMSNorm needs the plain mean of x².": (
-            lambda x, gain, eps: (
-                gain * x / np.sqrt(x.var(-1, ddof=1, keepdims=True) + eps)
-            )
-        ),
-        "You divide by the vector's length: a sum of squares where a mean should be.": (
-            lambda x, gain, eps: gain * x / np.sqrt(x.shape[-1] * _mean_square(x) + eps)
-        ),
-        "You add eps after the square root. It belongs under it.": (
-            lambda x, gain, eps: gain * x / (np.sqrt(_mean_square(x)) + eps)
-        ),
-        "The normalising is right, but the gain is not used.": (
-            lambda x, gain, eps: x / np.sqrt(_mean_square(x) + eps)
-        ),
-    },
-)
 
 CHAPTER = Chapter(
     number=5,
     version=2,
     tasks=[layer_norm, rms_last, learning_rates, norm_each_head, dyt, fold_norm],
-    earlier={
-        1: [layer_norm, rms_last, pre_norm_stack, learning_rates, fold_norm, rms_norm]
-    },
 )

@@ -150,7 +150,7 @@ completion_mask = Task(
     points=2,
     cases=_replies,
     oracle=_completion_mask,
-    unmended=lambda ids, eos: _up_to(ids, (ids == eos).argmax(-1) - 1),
+    buggy=lambda ids, eos: _up_to(ids, (ids == eos).argmax(-1) - 1),
     misconceptions={
         "One fault is left, in a reply that never ends. What is argmax of a row of False?": (
             lambda ids, eos: _up_to(ids, (ids == eos).argmax(-1))
