@@ -1,5 +1,6 @@
 """Which tests run: `--all` adds the slow ones, and in CI only GPU tests may skip."""
 
+import gc
 import importlib.util
 import os
 import shutil
@@ -28,7 +29,8 @@ def _check_shapes_at_every_call():
     files = (Path(__file__).parent / "minitransformer/pytorch").glob("*.py")
     modules = [f"minitransformer.pytorch.{file.stem}" for file in files]
     jaxtyping.install_import_hook(
-        ["minitransformer.reference", *modules], "beartype.beartype"
+        ["minitransformer.reference", "minitransformer.pytorch.fast", *modules],
+        "beartype.beartype",
     )
 
 
@@ -43,6 +45,17 @@ def _is_slow(item):
         quick = item.path.name.startswith(QUICK_NOTEBOOKS)
         return not (quick and item.path.parent.name == "notebooks")
     return item.get_closest_marker("slow") is not None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from searching the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):

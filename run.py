@@ -170,14 +170,26 @@ def set_up(*command: str) -> None:
         sys.exit("Set-up failed; the cause is above. Run this again to resume.")
 
 
+def run_tests(arguments: list[str]) -> int:
+    """Run pytest in two processes, which take one file after another.
+
+    In their own order the notebooks come last. They are short, so both processes end
+    at about the same time.
+    """
+    options = ["-n2", "--dist=loadscope", "--no-loadscope-reorder"]
+    # Without cached bytecode, every process that a test starts would compile it all again.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [str(PYTHON), "-m", "pytest", *options, *arguments]
+    return subprocess.call(command, cwd=ROOT, env=env)
+
+
 def main(arguments: list[str]) -> int:
     if not (3, 11) <= sys.version_info < (3, 15):  # the lock's PyTorch ends at 3.14
         sys.exit(f"run.py needs Python 3.11 to 3.14, not {sys.version.split()[0]}.")
     install("[test]" if arguments[0] == "test" else "")
     check_torch_loads()
     if arguments[0] == "test":
-        pytest = [str(PYTHON), "-m", "pytest", "-n2", "--dist=loadscope"]
-        return subprocess.call([*pytest, *arguments[1:]], cwd=ROOT)
+        return run_tests(arguments[1:])
     command = subprocess.Popen([str(PYTHON), "-m", "minitransformer", *arguments])
     while True:
         try:
