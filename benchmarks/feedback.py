@@ -16,7 +16,7 @@ from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.submission import read_submission
 from minitransformer.grading.tasks import CHAPTERS, TASKS
-from minitransformer.teaching.classroom.sections import exercises_file
+from minitransformer.teaching.classroom.exercises import exercises_file
 
 ANSWERS = Path(__file__).with_name("answers.txt")
 _HEADER = re.compile(r"^#### (\w+) \| (right|wrong) \| (.*)\n", re.MULTILINE)

@@ -4,9 +4,11 @@ import functools
 
 import pytest
 
-from minitransformer.checkpoints.catalogue import DOWNLOADS, WHOLE_MODEL
 from minitransformer.checkpoints.hub import find_file
 from minitransformer.errors import InputError
+from minitransformer.teaching.lessons import find_lesson, read_lesson
+
+WHOLE_MODEL = ("config.json", "tokenizer.json", "model.safetensors")
 
 
 @functools.cache
@@ -26,6 +28,5 @@ def fetch(model, files=WHOLE_MODEL):
 
 
 def fetch_for_chapter(chapter):
-    for each in DOWNLOADS:
-        if chapter in each.chapters:
-            fetch(each.model, each.files)
+    for each in read_lesson(find_lesson(chapter)).downloads:
+        fetch(each.model, each.files)

@@ -18,6 +18,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
+from minitransformer.teaching.lessons import all_lessons
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER, KINDS = "colab", ("notebooks", "exercises")
@@ -103,15 +104,14 @@ def write_beside(handout: Path, repository: Repository) -> Path:
 
 def write_copies(repository: Repository, root: Path = ROOT) -> None:
     page = PAGE
-    for kind in KINDS:
-        for path in sorted((root / kind).glob("*.ipynb")):
-            name, copy = f"{kind}/{path.name}", for_colab(path, repository, kind)
-            write_notebook(root / FOLDER / name, copy)
-            if kind == "notebooks":
-                title = copy.cells[0].source.splitlines()[0].removeprefix("# ")
-                exercises = repository.link(f"exercises/{path.name}")
-                page += f"| [{title}]({repository.link(name)}) "
-                page += f"| [{path.name[:2]}]({exercises}) |\n"
+    for lesson in all_lessons(root):
+        names = [f"{kind}/{lesson.path.name}" for kind in KINDS]
+        for kind, name in zip(KINDS, names, strict=True):
+            write_notebook(
+                root / FOLDER / name, for_colab(root / name, repository, kind)
+            )
+        to_lesson, to_exercises = map(repository.link, names)
+        page += f"| [{lesson.title}]({to_lesson}) | [{lesson.number:02}]({to_exercises}) |\n"
     write_atomically(root / FOLDER / "README.md", page.encode())
 
 

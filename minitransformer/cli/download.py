@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from minitransformer.errors import InputError
-
 
 def download(
     chapter: Annotated[int | None, typer.Option(help="Only this chapter's.")] = None,
@@ -16,14 +14,15 @@ def download(
     """Fetch what the chapters and their slides use, for a class without network."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    from minitransformer.checkpoints.catalogue import DOWNLOADS, LAST_CHAPTER
     from minitransformer.checkpoints.hub import find_file
+    from minitransformer.teaching.lessons import all_lessons, find_lesson, read_lesson
     from minitransformer.teaching.slides.assets import PACKAGES
 
-    if chapter is not None and not 0 <= chapter <= LAST_CHAPTER:
-        raise InputError(f"There is no chapter {chapter}; the last is {LAST_CHAPTER}.")
     everything = chapter is None and not slides
-    wanted = [each for each in DOWNLOADS if everything or chapter in each.chapters]
+    lessons = all_lessons() if everything else []
+    if chapter is not None:
+        lessons = [read_lesson(find_lesson(chapter))]
+    wanted = dict.fromkeys(each for lesson in lessons for each in lesson.downloads)
     if not wanted and not slides:
         print(f"Chapter {chapter} needs no download.")
         return

@@ -65,7 +65,12 @@ def grade(
 ) -> None:
     """Mark a class: a table of grades, a page for each student, and a report."""
     from minitransformer.grading.running.sandbox.readable import refuse_readable
-    from minitransformer.teaching.classroom import outputs, planning, records, steps
+    from minitransformer.teaching.classroom import (
+        outputs,
+        planning,
+        publishing,
+        records,
+    )
     from minitransformer.teaching.classroom.batch import mark_class
     from minitransformer.teaching.classroom.gradebook import read_gradebook
     from minitransformer.teaching.classroom.inbox import open_inbox
@@ -78,7 +83,7 @@ def grade(
         raise InputError("Give only one of --plain and --canvas.")
     check_counts(0, seed=seed or 0, level=level or 0)
     book = read_gradebook(gradebook, column) if gradebook else None
-    given = steps.given_assignment(assignment, chapter)
+    given = planning.given_assignment(assignment, chapter)
     with open_inbox(submissions, out) as uploads:
         if not uploads:
             raise InputError(f"{submissions} holds no files.")
@@ -88,23 +93,23 @@ def grade(
             students = find_students(uploads, submissions, naming, stored)
             if due:
                 planning.check_times(students, due.timestamp())
-            job = replace(
-                planning.plan(out, students, given, assignment, seed),
+            plan = replace(
+                planning.make_plan(out, students, given, assignment, seed),
                 due=due.timestamp() if due else None,
                 again=afresh or student is not None,
                 trusted=trust_submissions,
             )
             known = {record.who for record in records.each_record(out)}
-            print(printable(steps.describe(students, known)))
+            print(printable(publishing.describe_batch(students, known)))
             if student is not None:
-                students = [steps.pick_student(students, student)]
-            planning.check_rules(out, job, students, afresh)
+                students = [planning.pick_student(students, student)]
+            planning.check_rules(out, plan, students, afresh)
             try:
-                mark_class(students, job, out)
+                mark_class(students, plan, out)
             except KeyboardInterrupt:
                 print("Stopped. Run the same command again to resume.", file=sys.stderr)
                 raise typer.Exit(130) from None
-            news, failure = steps.publish(out, job, book)
+            news, failure = publishing.publish(out, plan, book)
     print(printable("\n".join(news)))
     if failure:
         print("minitransformer:", printable(failure), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`minitransformer slides`"""
+"""Define the command `minitransformer slides`."""
 
 import sys
 from pathlib import Path
@@ -12,7 +12,8 @@ def slides(
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
 ) -> None:
     """Make a chapter's lecture slides: one file, which needs no network."""
-    from minitransformer.teaching.slides.deck import find_lesson, write_deck
+    from minitransformer.teaching.lessons import find_lesson
+    from minitransformer.teaching.slides.deck import write_deck
 
     for warning in write_deck(find_lesson(chapter), out):
         print(warning, file=sys.stderr)

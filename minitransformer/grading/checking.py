@@ -10,14 +10,14 @@ from pathlib import Path
 
 from minitransformer.errors import InputError
 from minitransformer.grading.feedback.report import Mark, Report
-from minitransformer.grading.listing import Listing, read_listing, stamps
 from minitransformer.grading.marking import PRACTICE_SEED, mark_tasks
-from minitransformer.grading.parsing import Piece
+from minitransformer.grading.parsing import ParsedCode
 from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.running.sandbox import quick_sandbox
 from minitransformer.grading.session import cell_that_failed, find_saved
 from minitransformer.grading.submission import Submission, read_submission
 from minitransformer.grading.task import Chapter, Task
+from minitransformer.grading.task_list import TaskList, read_task_list
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 
 _RESTART = "restart the kernel and run all cells"
@@ -33,18 +33,18 @@ def check(task: str | None = None, *, chapter: int | None = None) -> Report:
         )
     ran = Submission.of_cells(list(shell.history_manager.input_hist_raw))
     saved = find_saved(shell, ran)
-    listing = read_listing(ran) or (read_listing(saved[1]) if saved else None)
+    task_list = read_task_list(ran) or (read_task_list(saved[1]) if saved else None)
     if task is None:
-        tasks, report = _all_tasks(ran, listing, chapter, "This notebook")
+        tasks, report = _all_tasks(ran, task_list, chapter, "This notebook")
     else:
-        tasks, report = _one_task(task, ran, listing)
+        tasks, report = _one_task(task, ran, task_list)
     runner, stopped = _kept_for(
         shell.history_manager, shell.history_manager.session_number
     )
     marks, warnings = [], [report.warning]
     for mark in mark_tasks(tasks, ran.cells, runner, skip=stopped):
         definition = ran.definitions.get(mark.name)
-        if isinstance(definition, Piece) and mark.score:  # as in the saved file
+        if isinstance(definition, ParsedCode) and mark.score:  # as in the saved file
             said = f"The cell of {mark.name} did not run. {definition.error}"
             mark = Mark(mark.name, 0, mark.max_score, said)
         elif error := cell_that_failed(mark.name, ran, shell):
@@ -59,29 +59,31 @@ def check(task: str | None = None, *, chapter: int | None = None) -> Report:
 
 
 def _all_tasks(
-    submission: Submission, listing: Listing | None, chapter: int | None, whose: str
+    submission: Submission, task_list: TaskList | None, chapter: int | None, whose: str
 ) -> tuple[list[Task], Report]:
     """Return a handout's tasks, or else a chapter's, and a report that lacks its marks."""
     found = chapter_of(submission, chapter, whose)
     report = Report([], found.number, found.version)
-    if listing and (chapter is None or found.number in stamps(submission)):
-        return listing.course, replace(report, private=listing.private, is_handout=True)
+    if task_list and (chapter is None or found.number in submission.stamps):
+        return task_list.course, replace(
+            report, private=task_list.private, is_handout=True
+        )
     return found.tasks, report
 
 
 def _one_task(
-    name: object, ran: Submission, listing: Listing | None
+    name: object, ran: Submission, task_list: TaskList | None
 ) -> tuple[list[Task], Report]:
     """Return the task, unless it is private, and a report that lacks its mark."""
-    if listing and isinstance(name, str) and name in listing.private:
-        private = {name: listing.private[name]}
+    if task_list and isinstance(name, str) and name in task_list.private:
+        private = {name: task_list.private[name]}
         return [], Report([], ran.chapter or 0, ran.version or 0, private=private)
-    task = _find_task(name, ran, listing)
+    task = _find_task(name, ran, task_list)
     found = next(each for each in CHAPTERS.values() if task.name in each.names)
     report = Report([], found.number, found.version)
-    if not listing:
+    if not task_list:
         return [task], report
-    if listed := [each for each in listing.course if each.name == task.name]:
+    if listed := [each for each in task_list.course if each.name == task.name]:
         return listed, report
     warning = f"{task.name} is not in this assignment, so it earns no points."
     return [task], replace(report, warning=warning)
@@ -120,13 +122,15 @@ def _against_the_file(
     )
 
 
-def _find_task(name: object, ran: Submission, listing: Listing | None) -> Task:
+def _find_task(name: object, ran: Submission, task_list: TaskList | None) -> Task:
     if isinstance(name, str) and name in TASKS:
         return TASKS[name]
     given = getattr(name, "__name__", name)
     near = difflib.get_close_matches(str(given).lower(), TASKS, 3)
-    if listing or ran.chapter in CHAPTERS:
-        near = [t.name for t in (listing.course if listing else chapter_of(ran).tasks)]
+    if task_list or ran.chapter in CHAPTERS:
+        near = [
+            t.name for t in (task_list.course if task_list else chapter_of(ran).tasks)
+        ]
     raise InputError(
         f"check takes the name of a task, in quotes, or chapter=N; {given!r} is not one."
         + (f" Do you mean one of these: {', '.join(near)}?" if near else "")
@@ -135,10 +139,12 @@ def _find_task(name: object, ran: Submission, listing: Listing | None) -> Task:
 
 def check_file(path: Path, chapter: int | None = None) -> Report:
     submission = read_submission(path)
-    tasks, report = _all_tasks(submission, read_listing(submission), chapter, str(path))
+    tasks, report = _all_tasks(
+        submission, read_task_list(submission), chapter, str(path)
+    )
     if submission.chapter == report.chapter:  # the stamp may be in the metadata alone
         check_version(submission.version, CHAPTERS[report.chapter], str(path))
-    for number, version in stamps(submission).items() if report.is_handout else ():
+    for number, version in submission.stamps.items() if report.is_handout else ():
         check_version(version, find_chapter(number), str(path))
     with Runner(trusted=True) as runner:
         marks = mark_submission(submission, tasks, runner)

@@ -77,7 +77,7 @@ def _judge_all(keys: dict[int, Key], execution: Execution) -> dict[int, Verdict]
         if verdict.wants_repair
     }
     for index, result in run_with_help(unknown):
-        verdicts[index] = verdicts[index].with_repair(result)
+        verdicts[index] = verdicts[index].with_repair(result, definitions)
     return verdicts
 
 
@@ -110,4 +110,5 @@ def _mark(task: Task, verdict: Verdict) -> Mark:
         pack(verdict.case) if verdict.case else None,
         verdict.cause,
         verdict.unmarked,
+        verdict.attempted,
     )

@@ -22,7 +22,7 @@ _DEFINES = re.compile(
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParsedCode:
     """A cell. One with a syntax error is cut up, so that the error spoils only a part."""
 
     source: str
@@ -30,7 +30,7 @@ class Piece:
     statements: list[ast.stmt] = field(default_factory=list)
     error: str = ""  # why it does not parse
 
-    def definitions(self) -> Iterator[tuple[str, "ast.stmt | Piece"]]:
+    def definitions(self) -> Iterator[tuple[str, "ast.stmt | ParsedCode"]]:
         """Each name with its statement; a broken piece stands for its own."""
         if self.error and (found := _DEFINES.search(self.source)):
             yield found[1] or found[2], self
@@ -38,17 +38,17 @@ class Piece:
             yield from ((name, statement) for name in _names(statement))
 
 
-def parse_cells(cells: list[str]) -> list[Piece]:
+def parse_cells(cells: list[str]) -> list[ParsedCode]:
     with PARSING, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as "invalid escape sequence"
         return [piece for cell in cells for piece in _parse_cell(cell)]
 
 
-def last_definitions(pieces: list[Piece]) -> dict[str, ast.stmt | Piece]:
+def last_definitions(pieces: list[ParsedCode]) -> dict[str, ast.stmt | ParsedCode]:
     return dict(each for piece in pieces for each in piece.definitions())
 
 
-def names_behind(name: str, definitions: dict[str, ast.stmt | Piece]) -> list[str]:
+def names_behind(name: str, definitions: dict[str, ast.stmt | ParsedCode]) -> list[str]:
     """Return this name, and those of the helpers and constants that it uses."""
     found = [name] if name in definitions else []
     for each in found:  # which grows
@@ -60,7 +60,7 @@ def names_behind(name: str, definitions: dict[str, ast.stmt | Piece]) -> list[st
     return found
 
 
-def is_stub(definition: ast.stmt | Piece) -> bool:
+def is_stub(definition: ast.stmt | ParsedCode) -> bool:
     match definition:
         case ast.Assign(value=ast.Constant(value=None)):
             return True
@@ -89,16 +89,16 @@ def _names(statement: ast.stmt) -> list[str]:
     return []
 
 
-def _parse_cell(cell: str) -> Iterator[Piece]:
+def _parse_cell(cell: str) -> Iterator[ParsedCode]:
     cell = _TRANSPARENT_MAGIC.sub("", cell)
     try:
-        yield Piece(cell, True, _parse(cell))
+        yield ParsedCode(cell, True, _parse(cell))
     except _UNPARSABLE:
         for source in _cut(cell):
             try:
-                yield Piece(source, False, _parse(source))
+                yield ParsedCode(source, False, _parse(source))
             except _UNPARSABLE as error:
-                yield Piece(source, False, error=_explain(source, error))
+                yield ParsedCode(source, False, error=_explain(source, error))
 
 
 def _parse(code: str) -> list[ast.stmt]:

@@ -12,7 +12,7 @@ from typing import Any
 from minitransformer.common.files import decode_text, parse_json, read_bytes
 from minitransformer.errors import InputError
 from minitransformer.grading.parsing import (
-    Piece,
+    ParsedCode,
     is_stub,
     last_definitions,
     parse_cells,
@@ -23,7 +23,9 @@ MAX_CODE_CHARACTERS = 200_000
 
 # A browser may add a second ending to a download.
 ENDING = re.compile(r"\.(ipynb|py)(\.txt|\.json)?$", re.IGNORECASE)
-STAMP = re.compile(r"# minitransformer exercises: chapter (\d{1,4}), version (\d{1,4})")
+_STAMP = re.compile(
+    r"# minitransformer exercises: chapter (\d{1,4}), version (\d{1,4})"
+)
 # These stand in a notebook's text for what is no text.
 PICTURE, OUTPUT = "[A picture is here", "[This cell has output.]"
 _EMBEDDED = re.compile(r"data:image/[^\s)\"']+")
@@ -43,11 +45,17 @@ class Submission:
         return cls(cells, *_stamp("\n".join(cells)))
 
     @cached_property
-    def pieces(self) -> list[Piece]:
+    def stamps(self) -> dict[int, int]:
+        """Return the version of each chapter that the cells are stamped with."""
+        found = _STAMP.findall("\n".join(self.cells + self.markdown))
+        return {int(chapter): int(version) for chapter, version in reversed(found)}
+
+    @cached_property
+    def pieces(self) -> list[ParsedCode]:
         return parse_cells(self.cells)
 
     @cached_property
-    def definitions(self) -> dict[str, ast.stmt | Piece]:
+    def definitions(self) -> dict[str, ast.stmt | ParsedCode]:
         return last_definitions(self.pieces)
 
     def attempted(self, names: Iterable[str]) -> set[str]:
@@ -78,7 +86,7 @@ def parse_submission(path: str, content: bytes) -> Submission:
 
 
 def _stamp(text: str) -> tuple[int | None, int | None]:
-    found = STAMP.search(text)
+    found = _STAMP.search(text)
     return (int(found[1]), int(found[2])) if found else (None, None)
 
 

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from minitransformer.grading.tasks import CHAPTERS
-from minitransformer.teaching.classroom import steps
+from minitransformer.teaching.classroom import publishing
 from tests.classroom.classes import (
     SOFTMAX_POINTS,
     folder,
@@ -75,7 +75,7 @@ def test_any_batches_in_any_order_give_the_marks_of_one_batch(
     marker, tmp_path, monkeypatch, seed
 ):
     monkeypatch.setattr(
-        steps, "write_pages", lambda *_: None
+        publishing, "write_pages", lambda *_: None
     )  # they take the most time
     monkeypatch.setattr(os, "fsync", lambda _: None)
     rng = random.Random(seed)

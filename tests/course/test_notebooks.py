@@ -8,14 +8,13 @@ import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from minitransformer.checkpoints.catalogue import DOWNLOADS
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.lessons import all_lessons
 from minitransformer.viz.widgets import WIDGET_VIEW
 from tests.commands import ROOT
 from tools.build_exercises import build
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-NEED_MODELS = {chapter for each in DOWNLOADS for chapter in each.chapters}
 SOLUTIONS = sorted((ROOT / "solutions").glob("*.ipynb"))
 
 
@@ -120,7 +119,7 @@ def test_every_relative_link_leads_to_a_file(path):
 
 
 @pytest.mark.slow
-@each([path for path in LESSONS if int(path.name[:2]) in NEED_MODELS])
+@each([lesson.path for lesson in all_lessons() if lesson.downloads])
 def test_without_network_a_lesson_runs_until_it_needs_a_checkpoint(path, offline):
     notebook = nbformat.read(path, 4)
     with pytest.raises(CellExecutionError):

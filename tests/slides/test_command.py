@@ -7,7 +7,8 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from minitransformer.errors import InputError
-from minitransformer.teaching.slides.deck import find_lesson, write_deck
+from minitransformer.teaching.lessons import find_lesson
+from minitransformer.teaching.slides.deck import write_deck
 from tests.commands import command, refusal, run
 
 

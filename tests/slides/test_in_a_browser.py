@@ -1,36 +1,24 @@
 """The decks in Chromium, opened from disk, at a projector's 1280 x 720."""
 
-import functools
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from minitransformer.checkpoints.catalogue import LAST_CHAPTER
-from minitransformer.checkpoints.hub import DEFAULT_MODEL, T5
-from minitransformer.teaching.slides.deck import find_lesson, write_deck
-from tests.downloads import fetch
+from minitransformer.teaching.lessons import all_lessons
+from tests.course.built_site import built_site
 
 pytestmark = pytest.mark.slow
 MEASURE = Path(__file__).with_name("measure.js").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
-def deck(packages, tmp_path_factory):
-    fetch(DEFAULT_MODEL)
-    fetch(T5)
-
-    @functools.cache
-    def address(chapter):
-        path = tmp_path_factory.mktemp("slides") / "deck.html"
-        assert write_deck(find_lesson(chapter), path) == []
-        return path.as_uri()
-
-    return address
+def site(tmp_path_factory):
+    return built_site(tmp_path_factory)
 
 
 @pytest.fixture
-def open_deck(browser, deck):
+def open_deck(browser, site):
     problems = []
     context = browser.new_context(viewport={"width": 1280, "height": 720})
     context.on("weberror", lambda each: problems.append(each.error))
@@ -38,7 +26,7 @@ def open_deck(browser, deck):
 
     def load(chapter, at=None):
         page = context.new_page()
-        page.goto(deck(chapter))
+        page.goto(next(site.glob(f"slides/{chapter:02}_*.html")).as_uri())
         page.wait_for_selector(".reveal.ready")
         if at:
             slide = page.locator("section").filter(has=page.locator(at)).first
@@ -54,9 +42,16 @@ def on_screen(page, selector):
     return page.locator(f"section.present {selector}")
 
 
-@pytest.mark.parametrize("chapter", range(LAST_CHAPTER + 1))
-def test_every_slide_fits_and_can_be_read_from_the_back(open_deck, chapter):
-    assert open_deck(chapter).evaluate(MEASURE) == []
+@pytest.mark.parametrize("chapter", [each.number for each in all_lessons()])
+def test_every_slide_and_explorer_fits_and_can_be_read(open_deck, chapter):
+    page = open_deck(chapter)
+    assert page.evaluate(MEASURE) == []
+    assert page.locator("iframe").count() > 0 or chapter not in (2, 3, 8)
+    for frame in page.locator("iframe").all():
+        frame.evaluate("f => Reveal.slide(Reveal.getIndices(f.closest('section')).h)")
+        expect(frame.content_frame.locator(".mt-token").first).to_be_visible()
+        size = "root => [root.scrollWidth, root.scrollHeight]"
+        assert frame.content_frame.locator("html").evaluate(size) == [1280, 720]
 
 
 def test_space_leads_through_a_whole_deck_and_takeaways_come_one_by_one(open_deck):
@@ -97,17 +92,6 @@ def test_an_explorer_takes_the_keyboard_and_gives_it_back(open_deck):
     expect(on_screen(page, "iframe")).to_be_visible()
 
 
-@pytest.mark.parametrize("chapter", [2, 3, 8])
-def test_an_explorer_fits_on_its_slide(open_deck, chapter):
-    page = open_deck(chapter)
-    assert page.locator("iframe").count() > 0
-    for frame in page.locator("iframe").all():
-        frame.evaluate("f => Reveal.slide(Reveal.getIndices(f.closest('section')).h)")
-        expect(frame.content_frame.locator(".mt-token").first).to_be_visible()
-        size = "root => [root.scrollWidth, root.scrollHeight]"
-        assert frame.content_frame.locator("html").evaluate(size) == [1280, 720]
-
-
 def test_the_speakers_window_follows_the_slides(open_deck):
     page = open_deck(0)
     with page.expect_popup() as opened:
@@ -116,3 +100,7 @@ def test_the_speakers_window_follows_the_slides(open_deck):
     expect(notes).to_contain_text("We will write every part twice", timeout=30_000)
     page.keyboard.press("Space")
     expect(notes).to_contain_text("A Transformer sees a text")
+    slide = page.locator("section:has(.notes .math)").first
+    slide.evaluate("slide => Reveal.slide(Reveal.getIndices(slide).h)")
+    expect(notes.locator("math").first).to_be_visible()
+    assert notes.locator(".katex-html").count() == 0  # it would show a second time

@@ -23,6 +23,7 @@ class Mark:
     failing_input: Any = None  # packed, for the record of a graded class
     cause: str = ""  # of a failure, in the same words for everyone who shares it
     unmarked: bool = False  # the machine or the oracle failed, as the feedback says
+    attempted: bool = True  # False for an answer that is missing, or as handed out
 
     @property
     def heading(self) -> str:

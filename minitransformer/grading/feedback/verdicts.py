@@ -1,6 +1,7 @@
 """The verdict on one task, reached outside the process that ran the answer."""
 
 import ast
+import contextlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,11 +19,11 @@ from minitransformer.grading.feedback.edits import KINDS
 from minitransformer.grading.feedback.oracles import Key, Raised, agrees, call
 from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 from minitransformer.grading.feedback.showing import fit
-from minitransformer.grading.parsing import Piece
+from minitransformer.grading.parsing import ParsedCode
 from minitransformer.grading.plain import unpack
 from minitransformer.grading.task import Case
 
-Definitions = Mapping[str, ast.stmt | Piece]
+Definitions = Mapping[str, ast.stmt | ParsedCode]
 
 _UNREADABLE = ValueError, TypeError, OverflowError, RecursionError
 
@@ -32,6 +33,7 @@ class Verdict:
     fault: str = ""  # the answer is right only if this is empty
     cause: str = ""
     unmarked: bool = False
+    attempted: bool = True
     case: Case = field(default_factory=dict)  # the smallest that fails
     failing: int = 0  # its index
     shown: dict[str, Any] = field(default_factory=dict)  # values to print
@@ -42,10 +44,16 @@ class Verdict:
     def feedback(self) -> str:
         return fit(self.fault, self.shown, self.printed)
 
-    def with_repair(self, result: TaskResult) -> "Verdict":
+    def with_repair(self, result: TaskResult, definitions: Definitions) -> "Verdict":
+        """Add the line that a search has blamed.
+
+        The search saw the expected results, so it may quote only the student's code.
+        """
         for event in result.events:
             match event:
-                case events.Repaired(kind, line) if kind in KINDS:
+                case events.Repaired(kind, line) if kind in KINDS and _is_in(
+                    line, definitions
+                ):
                     found = (
                         f"One small change makes every case pass. {KINDS[kind]}, "
                         f"at: {line[:120]}"
@@ -68,7 +76,7 @@ def judge(key: Key, result: TaskResult, definitions: Definitions) -> Verdict:
         return verdict
     # The first thing to correct is code that never ran.
     for name in (key.task.name, verdict.missing_name):
-        if isinstance(piece := definitions.get(name), Piece):
+        if isinstance(piece := definitions.get(name), ParsedCode):
             cause = hints.cause_of("SyntaxError", piece.error)
             return Verdict(hints.with_hint(piece.error), cause)
     for event in result.events:
@@ -87,6 +95,13 @@ def earns_marks(key: Key, calls: list[Called]) -> bool:
         and not any(_flaws(key, case, got, right))
         for case, got, right in rows
     )
+
+
+def _is_in(line: str, definitions: Definitions) -> bool:
+    statements = (each for each in definitions.values() if isinstance(each, ast.stmt))
+    with contextlib.suppress(RecursionError):
+        return any(line in ast.unparse(each) for each in statements)
+    return False
 
 
 def _named(fault: str) -> Verdict:
@@ -116,11 +131,13 @@ def _unfinished(key: Key, log: list[Event], calls: int) -> Verdict | None:
                     f"Nothing called {key.task.name} was found. Keep that name; in a "
                     "notebook, run its cell.",
                     NOT_ATTEMPTED,
+                    attempted=False,
                 )
             case events.Stub():
                 return Verdict(
                     "Not attempted yet: the code still raises NotImplementedError.",
                     NOT_ATTEMPTED,
+                    attempted=False,
                 )
             case events.BrokeRule(reason) if reason:
                 return Verdict(reason, reason, case=case)
@@ -189,9 +206,10 @@ def _recognise(key: Key, outcomes: list[Called], passed: list[bool]) -> Verdict 
             return replace(
                 _explain(key, outcomes, passed, still),
                 cause=NOT_ATTEMPTED,
+                attempted=False,
                 wants_repair=False,
             )
-        return Verdict(f"{still} {message}", NOT_ATTEMPTED)
+        return Verdict(f"{still} {message}", NOT_ATTEMPTED, attempted=False)
     return _named(message) if message else None
 
 
@@ -226,7 +244,7 @@ def _explain(
     case, outcome = key.cases[index], outcomes[index]
     if key.task.cases is None:  # showing the expected value would give the answer away
         if outcome.value is None:
-            return Verdict("Not attempted yet.", NOT_ATTEMPTED)
+            return Verdict("Not attempted yet.", NOT_ATTEMPTED, attempted=False)
         cause = hints.for_prediction(outcome.value, key.expected[0])
         given = fit("", {"Your prediction": outcome.value}, "", heading="").strip(".\n")
         return Verdict(f"{given}. {cause or 'That is not it; go step by step.'}", cause)

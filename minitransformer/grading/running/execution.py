@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from minitransformer.grading import events
 from minitransformer.grading.events import Event, Interrupted, TaskResult
 from minitransformer.grading.jobs import Job, TaskJob
-from minitransformer.grading.parsing import Piece
+from minitransformer.grading.parsing import ParsedCode
 from minitransformer.grading.running import limits
 from minitransformer.grading.running.limits import MachineFault
 from minitransformer.grading.running.runner import Runner
@@ -17,7 +17,7 @@ MAX_SKIPPED = 10  # statements that end the process, before we give a notebook u
 class Execution:
     """Runs one student's cells, and remembers the statements that cannot be run."""
 
-    pieces: list[Piece]
+    pieces: list[ParsedCode]
     runner: Runner
     skip: dict[str, str] = field(default_factory=dict)  # a statement's place -> why
     had_errors: bool = False

@@ -13,8 +13,9 @@ from minitransformer.errors import InputError
 from minitransformer.grading.checking import find_chapter
 from minitransformer.grading.private import PrivateTask, WrittenTask
 from minitransformer.grading.task import Chapter, Task
-from minitransformer.teaching.classroom.sections import definitions, read_exercises
-from minitransformer.teaching.classroom.vetting import check_own_task
+from minitransformer.teaching.classroom.exercises import definitions, read_exercises
+from minitransformer.teaching.classroom.migrations import former_keywords
+from minitransformer.teaching.classroom.task_validation import check_own_task
 
 _SETTINGS = {"CHAPTER", "CHAPTERS", "SEED", "POINTS", "TASKS", "OWN_INPUTS"}
 REST = "*"  # in POINTS: each task of the course that is not named
@@ -119,7 +120,8 @@ def read_assignment(path: Path) -> Assignment:
 
 def _run(path: Path) -> dict[str, Any]:
     try:
-        found = runpy.run_path(str(path))
+        with former_keywords():
+            found = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:  # the instructor's code can raise anything
         raise InputError(f"Running {path} raised {error!r}.") from None
     missing = _SETTINGS - found.keys()

@@ -27,7 +27,7 @@ MAX_WORKERS = 8  # each holds a PyTorch of its own
 
 
 @dataclass(frozen=True)
-class Job:
+class GradingPlan:
     """What one run marks on."""
 
     assignment: Assignment
@@ -53,7 +53,7 @@ class Job:
         }
 
 
-def mark_class(students: list[Student], job: Job, out: Path) -> None:
+def mark_class(students: list[Student], plan: GradingPlan, out: Path) -> None:
     workers = min(os.cpu_count() or 1, MAX_WORKERS)
     idle = queue.SimpleQueue[Runner]()
 
@@ -61,14 +61,14 @@ def mark_class(students: list[Student], job: Job, out: Path) -> None:
         runner = idle.get()
         try:
             old = records.find(out, student.name, student.id)
-            if (new := mark_student(student, job, runner, old, out)) != old:
+            if (new := mark_student(student, plan, runner, old, out)) != old:
                 records.save(out, new)
         finally:
             idle.put(runner)
 
     with ExitStack() as stack:
         for _ in range(workers):
-            idle.put(stack.enter_context(Runner(job.trusted)))
+            idle.put(stack.enter_context(Runner(plan.trusted)))
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
         futures = [pool.submit(mark, student) for student in students]
@@ -78,14 +78,14 @@ def mark_class(students: list[Student], job: Job, out: Path) -> None:
 
 def mark_student(
     student: Student,
-    job: Job,
+    plan: GradingPlan,
     runner: Runner,
     old: Record | None = None,
     out: Path | None = None,
 ) -> Record:
-    if old and not old.marked and job.changed_rule(old.settings):
+    if old and not old.marked and plan.changed_rule(old.settings):
         old = None  # it holds nothing to lose
-    choice, seen = choose_file(student, job.assignment, job.usual, old, out)
+    choice, seen = choose_file(student, plan.assignment, plan.usual, old, out)
     note = describe(choice.file, seen)
     same_file = old is not None and old.sha256 == choice.file.sha256
     if old and old.marked and not choice.submission:
@@ -94,22 +94,28 @@ def mark_student(
         )
     if old and not choice.handed:
         return replace(old, seen=seen, note=note)
-    new = replace(_blank(student, job, choice), seen=seen, note=note)
+    new = replace(_blank(student, plan, choice), seen=seen, note=note)
     if old and same_file:
-        new = replace(new, late=new.late or (old.late and job.due is None))
+        new = replace(new, late=new.late or (old.late and plan.due is None))
         if old.waiting not in (None, new.sha256):  # that is for a file of another batch
             new = replace(new, waiting=old.waiting, fault=old.fault)
     if not choice.submission:
         return new
-    new = _with_answers(new, student, job.assignment, choice.submission)
-    if old and old.marked and same_file and not job.again and old.waiting != new.sha256:
+    new = _with_answers(new, student, plan.assignment, choice.submission)
+    if (
+        old
+        and old.marked
+        and same_file
+        and not plan.again
+        and old.waiting != new.sha256
+    ):
         new = replace(new, settings=old.settings, marks=old.marks, written=old.written)
         wanted = {mark.name for mark in old.marks if mark.unmarked}
         if new.typed_id != old.typed_id:
-            wanted |= {task.name for task in job.assignment.personal}
+            wanted |= {task.name for task in plan.assignment.personal}
     else:
         wanted = {mark.name for mark in new.marks}
-    new = _run(new, wanted, job, choice.submission, runner)
+    new = _run(new, wanted, plan, choice.submission, runner)
     had = {m.name for m in old.marks if not m.unmarked} if old and old.marked else set()
     lost = [mark for mark in new.marks if mark.unmarked and mark.name in had]
     if old and lost:
@@ -118,11 +124,11 @@ def mark_student(
     return new
 
 
-def _blank(student: Student, job: Job, choice: Choice) -> Record:
+def _blank(student: Student, plan: GradingPlan, choice: Choice) -> Record:
     assert choice.handed
-    tasks, due = job.assignment.tasks(choice.versions), job.due
+    tasks, due = plan.assignment.tasks(choice.versions), plan.due
     points = {n: t.points for task in tasks for n, t in personal.as_marked(task, "")}
-    points |= {task.name: task.points for task in job.assignment.written}
+    points |= {task.name: task.points for task in plan.assignment.written}
     return Record(
         student=student.name,
         id=student.id,
@@ -130,7 +136,7 @@ def _blank(student: Student, job: Job, choice: Choice) -> Record:
         sha256=choice.file.sha256,
         order=choice.file.order,
         file_version=choice.submission.version if choice.submission else None,
-        settings=job.settings(choice.versions),
+        settings=plan.settings(choice.versions),
         late=choice.handed.late or (due is not None and choice.file.order[1] > due),
         marked=False,
         note="",
@@ -154,23 +160,32 @@ def _with_answers(
     note = f"The student_id {problem}, so the numbers are those of {who}. {record.note}"
     if typed is None:
         note = f"{personal.UNCLEAR} The numbers are those of {who}. {record.note}"
-    return replace(record, typed_id=personal.plain_id(who), note=note.strip())
+    return replace(
+        record,
+        typed_id=personal.plain_id(who),
+        id_is_unclear=typed is None,
+        note=note.strip(),
+    )
 
 
 def _run(
-    record: Record, wanted: set[str], job: Job, submission: Submission, runner: Runner
+    record: Record,
+    wanted: set[str],
+    plan: GradingPlan,
+    submission: Submission,
+    runner: Runner,
 ) -> Record:
     """Mark these of the record's tasks."""
     parts = {
         name: part
-        for task in job.assignment.tasks(record.versions)
+        for task in plan.assignment.tasks(record.versions)
         for name, part in personal.as_marked(task, record.typed_id)
         if name in wanted
     }
     if not parts:
         return record
-    seed = job.seed
-    if job.assignment.own_inputs:
+    seed = plan.seed
+    if plan.assignment.own_inputs:
         seed = personal.own_seed(seed, record.who)
     marks = mark_submission(submission, list(parts.values()), runner, seed)
     new = {n: replace(mark, name=n) for n, mark in zip(parts, marks, strict=True)}

@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from minitransformer.common.files import read_bytes, write_atomically
 from minitransformer.errors import InputError
-from minitransformer.grading.listing import stamps
 from minitransformer.grading.submission import (
     Submission,
     parse_submission,
     read_submission,
 )
 from minitransformer.teaching.classroom.assignment import Assignment, Versions, title
+from minitransformer.teaching.classroom.exercises import exercises_file
 from minitransformer.teaching.classroom.inbox import Upload
 from minitransformer.teaching.classroom.names import from_canvas
 from minitransformer.teaching.classroom.records import Record, Seen, copy_of
@@ -25,7 +25,6 @@ from minitransformer.teaching.classroom.roster import (
     Student,
     each_file,
 )
-from minitransformer.teaching.classroom.sections import exercises_file
 from minitransformer.teaching.classroom.versions import versions_held
 from minitransformer.teaching.classroom.written import find_answer
 
@@ -165,7 +164,7 @@ def _inspect(handed: Handed, assignment: Assignment, usual: Versions) -> Choice:
 def _count_attempts(
     submission: Submission, assignment: Assignment, versions: Versions, name: str
 ) -> int:
-    tasks, stamped = assignment.tasks(versions), stamps(submission)
+    tasks, stamped = assignment.tasks(versions), submission.stamps
     attempted = submission.attempted([task.name for task in tasks])
     written = sum(bool(find_answer(submission, t.name)) for t in assignment.written)
     if stamped.keys().isdisjoint(assignment.numbers):

@@ -11,10 +11,7 @@ from typing import Any
 from minitransformer.common.files import parse_json, write_atomically
 from minitransformer.errors import InputError
 from minitransformer.teaching.classroom.start_page import start_page
-
-PACKAGE = Path(__file__).parents[2]
-# A wheel holds the course inside the package; a checkout has it beside the package.
-SOURCE = PACKAGE / "_course" if (PACKAGE / "_course").is_dir() else PACKAGE.parent
+from minitransformer.teaching.lessons import SOURCE
 
 # In the student's folder: the fingerprint of every version that was put there.
 RECORD = ".minitransformer.json"

@@ -5,11 +5,11 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import Path
 
 from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
-from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 from minitransformer.teaching.classroom import personal, records, written
 from minitransformer.teaching.classroom.assignment import Assignment
 from minitransformer.teaching.classroom.records import Record
@@ -22,10 +22,15 @@ from minitransformer.teaching.classroom.sheets import (
 )
 
 OVERRIDES = ["student", "task", "score", "reason"]
-# Causes that no code can show.
-COPIED = "The numbers are another student's."
-DISPUTED = "Another student gives the same student_id."
-UNREAD = "Waiting for the instructor to mark it."
+
+
+class Problem(Enum):
+    """This says why an entry's score is not the grader's. The value is its feedback."""
+
+    COPIED_ID = "The numbers are another student's."
+    SHARED_ID = "Another student gives the same student_id."
+    UNCLEAR_ID = personal.UNCLEAR
+    UNREAD = "Waiting for the instructor to mark it."
 
 
 @dataclass
@@ -36,6 +41,8 @@ class Entry:
     points: int
     feedback: str
     cause: str
+    attempted: bool
+    problem: Problem | None = None
     faulty: bool = False  # the machine or the oracle failed
     overridden: bool = False
     reason: str = ""  # for the override
@@ -84,7 +91,7 @@ class Row:
                 lowered = (entry.before or 0) > (entry.score or 0)
                 was = f", down from {entry.before:g}" if lowered else ""
                 notes.append(f"{name} is overridden{was}.")
-            elif entry.score is None or entry.cause == COPIED:
+            elif entry.score is None or entry.problem is Problem.COPIED_ID:
                 by_reason[" ".join(entry.feedback.split())].append(name)
         notes += [f"{', '.join(names)}: {why}" for why, names in by_reason.items()]
         return " ".join(filter(None, [record.fault, *notes]))
@@ -113,7 +120,8 @@ def _row(record: Record) -> Row:
             m.max_score,
             m.feedback,
             m.cause,
-            m.unmarked,
+            m.attempted,
+            faulty=m.unmarked,
         )
         for m in record.marks
     }
@@ -127,10 +135,11 @@ def _settle_ids(
     users = defaultdict(list)
     for row in rows:
         users[row.record.typed_id].append(row)
-        if row.record.note.startswith(personal.UNCLEAR):
+        if row.record.id_is_unclear:
             for own in filter(None, map(row.entries.get, tasks)):
-                if own.score == 0 and own.cause != NOT_ATTEMPTED:
-                    own.score, own.feedback, own.cause = None, personal.UNCLEAR, ""
+                if own.score == 0 and own.attempted:
+                    own.score, own.problem = None, Problem.UNCLEAR_ID
+                    own.feedback, own.cause = own.problem.value, ""
     for typed, sharing in users.items():
         if not typed or len(sharing) == 1:
             continue
@@ -138,10 +147,11 @@ def _settle_ids(
         for row, name in itertools.product(sharing, tasks):
             entry = row.entries.get(name)
             if entry and entry.score and owners != [row]:
-                entry.score, cause = (
-                    (0, COPIED) if len(owners) == 1 else (None, DISPUTED)
-                )
-                entry.cause, entry.feedback = cause, f"{cause} The id is {typed}."
+                has_owner = len(owners) == 1
+                entry.score = 0 if has_owner else None
+                entry.problem = Problem.COPIED_ID if has_owner else Problem.SHARED_ID
+                entry.cause = entry.problem.value
+                entry.feedback = f"{entry.cause} The id is {typed}."
 
 
 def _ids(record: Record, aliases: Mapping[str, Collection[str]]) -> set[str]:
@@ -165,7 +175,11 @@ def _apply_written(path: Path, rows: list[Row]) -> None:
     if answers:
         scores = written.update_sheet(path, [answer for _, answer in answers])
         for entry, answer in answers:
-            entry.score, entry.feedback = scores.get(answer.key, (None, UNREAD))
+            if answer.key in scores:
+                entry.score, entry.feedback = scores[answer.key]
+            else:
+                entry.score, entry.problem = None, Problem.UNREAD
+                entry.feedback = entry.problem.value
 
 
 def is_called(given: str, name: str, id: str) -> bool:

@@ -11,13 +11,13 @@ from minitransformer.common.files import write_atomically
 from minitransformer.grading.running import limits
 from minitransformer.grading.running.runner import Runner, Unconfined
 from minitransformer.teaching.classroom.assignment import Assignment, read_assignment
-from minitransformer.teaching.classroom.batch import Job, mark_student
-from minitransformer.teaching.classroom.course import PACKAGE
+from minitransformer.teaching.classroom.batch import GradingPlan, mark_student
+from minitransformer.teaching.classroom.exercises import exercises_file
 from minitransformer.teaching.classroom.inbox import open_inbox
 from minitransformer.teaching.classroom.records import Record
 from minitransformer.teaching.classroom.roster import Handed, Student
-from minitransformer.teaching.classroom.sections import exercises_file
 from minitransformer.teaching.classroom.seeds import kept_seed, seed_file
+from minitransformer.teaching.lessons import PACKAGE
 
 FILE = Path("assignment.py")
 # A container has 768 MB unless the instructor raises it, and the grader takes 420 MB.
@@ -75,7 +75,9 @@ def run(root: Path) -> int:
     """Write results.json, and return the exit status."""
     assignment = read_assignment(file := root / "source" / FILE)
     seed = kept_seed(file) if assignment.seed is None else assignment.seed
-    job = Job(assignment, seed, {c.number: c.version for c in assignment.chapters})
+    plan = GradingPlan(
+        assignment, seed, {c.number: c.version for c in assignment.chapters}
+    )
     results: dict[str, object] = {"score": 0, "output": "No file was handed in."}
     faults = []
     with (
@@ -87,7 +89,7 @@ def run(root: Path) -> int:
             ids = _ids(root / "submission_metadata.json")
             student = Student("".join(ids[:1]), "", [*map(Handed, newest_first)], ids)
             try:
-                record = mark_student(student, job, runner)
+                record = mark_student(student, plan, runner)
                 results = _results(record, assignment)
                 faults = [mark.feedback for mark in record.marks if mark.unmarked]
             except Unconfined as error:

@@ -10,14 +10,14 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from minitransformer.grading.feedback.oracles import make_cases
 from minitransformer.grading.feedback.report import worth
-from minitransformer.grading.listing import Listing
 from minitransformer.grading.private import PrivateTask, WrittenTask
 from minitransformer.grading.rules import rules
 from minitransformer.grading.task import Chapter, Task
+from minitransformer.grading.task_list import TaskList
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 from minitransformer.teaching.classroom import personal, written
 from minitransformer.teaching.classroom.assignment import Assignment, title
-from minitransformer.teaching.classroom.sections import (
+from minitransformer.teaching.classroom.exercises import (
     HEADING,
     Exercises,
     Section,
@@ -54,7 +54,9 @@ def make_handout(assignment: Assignment) -> tuple[str, bytes]:
         numbers = "_".join(f"{number:02}" for number in assignment.numbers)
         name = first.file_name if first is last else f"chapters_{numbers}.ipynb"
         cells = _opening(assignment, originals)
-        asked = [task.name for task in (*_listing(assignment).course, *assignment.own)]
+        asked = [
+            task.name for task in (*_task_list(assignment).course, *assignment.own)
+        ]
         places = {name: number for number, name in enumerate(asked, 1)}
         for chapter, original in zip(assignment.chapters, originals, strict=True):
             course = _course_cells(assignment, chapter, original, places)
@@ -73,9 +75,9 @@ def make_handout(assignment: Assignment) -> tuple[str, bytes]:
     return name, nbformat.writes(notebook).encode()
 
 
-def _listing(assignment: Assignment) -> Listing:
+def _task_list(assignment: Assignment) -> TaskList:
     course = [t for each in assignment.chapters for t in assignment.course_tasks(each)]
-    return Listing(course, {task.name: task.points for task in assignment.own})
+    return TaskList(course, {task.name: task.points for task in assignment.own})
 
 
 def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
@@ -92,7 +94,7 @@ def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
         cells[1].source = "\n".join([*stamps, *known[1:], *more])
     cells[
         1
-    ].source += f"\n\n# check reads this list, so keep it.\n{_listing(assignment)}"
+    ].source += f"\n\n# check reads this list, so keep it.\n{_task_list(assignment)}"
     if assignment.personal:
         drawing = [
             inspect.getsource(personal.plain_id),

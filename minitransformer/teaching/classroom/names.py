@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from minitransformer.grading.submission import ENDING
-from minitransformer.teaching.classroom.sections import EXERCISES
+from minitransformer.teaching.classroom.exercises import EXERCISES
 
 ANONYMOUS = "anon"
 

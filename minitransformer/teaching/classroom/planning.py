@@ -6,9 +6,13 @@ from pathlib import Path
 
 from minitransformer.errors import InputError
 from minitransformer.grading.checking import find_chapter
-from minitransformer.teaching.classroom import records, seeds, versions
-from minitransformer.teaching.classroom.assignment import Assignment, title
-from minitransformer.teaching.classroom.batch import Job
+from minitransformer.teaching.classroom import grades, records, seeds, versions
+from minitransformer.teaching.classroom.assignment import (
+    Assignment,
+    read_assignment,
+    title,
+)
+from minitransformer.teaching.classroom.batch import GradingPlan
 from minitransformer.teaching.classroom.choosing import choose_file
 from minitransformer.teaching.classroom.roster import Student
 
@@ -16,13 +20,29 @@ MAX_GAP = 10  # seconds between one file of a download and the next
 YEAR_1981 = 347_155_200  # a zip without times says 1980
 
 
-def plan(
+def given_assignment(file: Path | None, chapter: int | None) -> Assignment | None:
+    if not file:
+        return None if chapter is None else Assignment([find_chapter(chapter)])
+    assignment = read_assignment(file)
+    if chapter is not None and [chapter] != assignment.numbers:
+        raise InputError(f"{file} is for {title(assignment.numbers)}.")
+    return assignment
+
+
+def pick_student(students: list[Student], given: str) -> Student:
+    found = [each for each in students if grades.is_called(given, each.name, each.id)]
+    if len(found) != 1:
+        raise InputError(f"{len(found)} students have the name or id {given!r}.")
+    return found[0]
+
+
+def make_plan(
     out: Path,
     students: list[Student],
     assignment: Assignment | None,
     file: Path | None,
     seed: int | None,
-) -> Job:
+) -> GradingPlan:
     """What is not given comes from the earlier runs, or else from the files."""
     stored = [(r.versions, r.settings) for r in records.each_record(out)]
     votes = Counter(each for held, _ in stored for each in held.items())
@@ -42,7 +62,9 @@ def plan(
         seed = Counter(rules["seed"] for _, rules in stored).most_common(1)[0][0]
     if seed is None:
         seed = seeds.kept_seed(file) if file else seeds.new_seed()
-    return Job(assignment, seed, versions.usual_versions(assignment.chapters, votes))
+    return GradingPlan(
+        assignment, seed, versions.usual_versions(assignment.chapters, votes)
+    )
 
 
 def check_times(students: list[Student], due: float) -> None:
@@ -56,16 +78,18 @@ def check_times(students: list[Student], due: float) -> None:
         )
 
 
-def check_rules(out: Path, job: Job, students: list[Student], afresh: bool) -> None:
+def check_rules(
+    out: Path, plan: GradingPlan, students: list[Student], afresh: bool
+) -> None:
     """One table must not mix marks that were given under different rules."""
     present = {student.id or student.name: student for student in students}
     for record in records.each_record(out):
-        if list(record.versions) != job.assignment.numbers:
+        if list(record.versions) != plan.assignment.numbers:
             raise InputError(
                 f"{out} holds the marks of {title(list(record.versions))}; give the "
                 "same --chapter or --assignment, or name another folder."
             )
-        if not (rule := job.changed_rule(record.settings)):
+        if not (rule := plan.changed_rule(record.settings)):
             continue
         if not afresh:
             raise InputError(
@@ -77,7 +101,7 @@ def check_rules(out: Path, job: Job, students: list[Student], afresh: bool) -> N
             raise InputError(
                 f"{everyone} {record.student} is missing. Put all submissions in one folder."
             )
-        choice, _ = choose_file(student, job.assignment, job.usual, record)
+        choice, _ = choose_file(student, plan.assignment, plan.usual, record)
         if record.marked and not choice.submission:
             raise InputError(
                 f"{everyone} {record.file} is missing. Put all submissions in one folder."

@@ -5,18 +5,18 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from minitransformer.common.files import parse_json, read_bytes, write_atomically
 from minitransformer.errors import InputError
-from minitransformer.grading.feedback.report import NOT_ATTEMPTED, Mark
+from minitransformer.grading.feedback.report import Mark
 from minitransformer.grading.submission import ENDING
-from minitransformer.grading.tasks import TASKS
 from minitransformer.teaching.classroom.assignment import Versions
+from minitransformer.teaching.classroom.migrations import upgrade_record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Record:
     seen: list[Seen] = field(default_factory=list)
     written: dict[str, str] = field(default_factory=dict)  # the answers, by task
     typed_id: str = ""  # from which the student's own numbers were drawn
+    id_is_unclear: bool = False  # the file's student_id could not be read
     # The SHA-256 of a file whose marking failed, so that these marks stayed, and why.
     waiting: str | None = None
     fault: str = ""
@@ -95,35 +96,11 @@ def _path(out: Path, student: str, id: str) -> Path:
 def _read(path: Path) -> Record:
     stored = parse_json(read_bytes(path))
     if isinstance(stored, dict) and "format_version" in stored:
-        if (version := stored.pop("format_version")) not in (1, FORMAT_VERSION):
+        if (version := stored.pop("format_version")) not in (1, 2, FORMAT_VERSION):
             raise InputError(f"{path} comes from a newer minitransformer; upgrade.")
         with suppress(TypeError, KeyError, AttributeError):  # JSON of another shape
+            upgrade_record(stored, version)
             stored["marks"] = [Mark(**each) for each in stored["marks"]]
             stored["seen"] = [Seen(**each) for each in stored.get("seen", [])]
-            record = Record(**stored)
-            return _from_format_1(record) if version == 1 else record
+            return Record(**stored)
     raise InputError(f"{path} is damaged; delete it, and grade again.")
-
-
-def _from_format_1(record: Record) -> Record:
-    """It has one chapter and one file, and its causes are known only by the feedback."""
-    settings = dict(record.settings)
-    settings["versions"] = {str(settings.pop("chapter")): settings.pop("version")}
-    marks = [replace(mark, cause=_cause(mark)) for mark in record.marks]
-    bug_hunts = {name for name, task in TASKS.items() if task.buggy}
-    tried = sum(m.cause != NOT_ATTEMPTED and m.name not in bug_hunts for m in marks)
-    attempts = tried if record.marked else -1
-    seen = [Seen(record.file, record.sha256, record.order, attempts, record.note)]
-    return replace(record, settings=settings, marks=marks, seen=seen)
-
-
-def _cause(mark: Mark) -> str:
-    """A misconception was named in one line, with no failing case and no line of code."""
-    feedback = re.sub(r"\AThe file defines .*? counts\. ", "", mark.feedback)
-    reason, _, rest = feedback.partition("\n")
-    if reason.startswith(("Not attempted", "Nothing called")):
-        return NOT_ATTEMPTED
-    general = rest.startswith("The smallest") or re.search(
-        r", at: |\A(Your prediction|Not marked)", reason
-    )
-    return "" if mark.score or general else reason

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import jinja2
 
-from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 from minitransformer.teaching.classroom import personal
 from minitransformer.teaching.classroom.assignment import Assignment, title
 from minitransformer.teaching.classroom.grades import Row, task_names
@@ -73,19 +72,20 @@ def _summarise(name: str, rows: list[Row]) -> Summary:
         if (entry := row.entries.get(name)) and (row.record.marked or entry.overridden)
     ]
     shares = [e.score / e.points for _, e in held if e.score is not None]
-    causes = defaultdict(list)
+    causes, to_teach = defaultdict(list), set()
     for row, entry in held:
         if entry.score is not None and entry.score < entry.points:
             by_hand = entry.overridden or name in row.record.written
-            known = "" if by_hand and entry.cause == NOT_ATTEMPTED else entry.cause
+            known = "" if by_hand and not entry.attempted else entry.cause
+            if known and entry.attempted:
+                to_teach.add(known)
             causes[known or (BY_HAND if by_hand else UNKNOWN)].append(row)
-    rest = UNKNOWN, BY_HAND, NOT_ATTEMPTED  # they name nothing to teach
     return Summary(
         name,
         scored=len(shares),
         passed=shares.count(1),
         share=sum(shares) / (len(shares) or 1),
-        causes=sorted(causes.items(), key=lambda c: (c[0] in rest, -len(c[1]))),
+        causes=sorted(causes.items(), key=lambda c: (c[0] not in to_teach, -len(c[1]))),
         overridden=sum(entry.overridden for _, entry in held),
         waiting=len(held) - len(shares),
     )

@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from minitransformer.errors import InputError
 from minitransformer.grading.submission import ENDING
-from minitransformer.teaching.classroom import doubts, names
+from minitransformer.teaching.classroom import ambiguous_names, names
 from minitransformer.teaching.classroom.inbox import Upload, unzip
 from minitransformer.teaching.classroom.names import Owner, from_canvas, from_moodle
 from minitransformer.teaching.classroom.records import Record, Seen
@@ -61,7 +61,9 @@ def find_students(
 ) -> list[Student]:
     """Group the files by student. Those in `records` keep their names."""
     known = {Owner(each.student, each.id): each.seen for each in records}
-    reader = _Reader(naming, {o.name: seen for o, seen in known.items() if not o.id})
+    reader = _NameReader(
+        naming, {o.name: seen for o, seen in known.items() if not o.id}
+    )
     files: dict[str, list[tuple[Owner, Handed]]] = defaultdict(list)
     places: dict[str, PurePosixPath] = {}
     for place, upload in reader.read_source(source, uploads):
@@ -69,7 +71,9 @@ def find_students(
         handed = Handed(upload, owner.late, owner.upload)
         files[f"/{owner.id}" if owner.id else owner.name].append((owner, handed))
         if not owner.id and naming.level is None and _is_work(upload.path):
-            doubts.check_places(owner.name, places.setdefault(owner.name, place), place)
+            ambiguous_names.check_places(
+                owner.name, places.setdefault(owner.name, place), place
+            )
     students = []
     for owned in files.values():
         owned.sort(key=lambda each: each[1].order, reverse=True)
@@ -77,19 +81,19 @@ def find_students(
         students.append(Student(owner.name, owner.id, [each for _, each in owned]))
     if not naming.canvas and not naming.plain:
         given = [each.upload for s in students if s.id for each in s.files]
-        doubts.check_canvas(given, known)
+        ambiguous_names.check_canvas(given, known)
     if naming.level is None:
         unnumbered = {
             each.name: [file.upload.path for file in each_file(each, MAX_FILES_EACH)]
             for each in students
             if not each.id
         }
-        doubts.check_plain(unnumbered, reader.known, source)
+        ambiguous_names.check_plain(unnumbered, reader.known, source)
     return students
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _NameReader:
     naming: Naming
     known: dict[str, list[Seen]]  # the files of each student who has no id
 
@@ -103,8 +107,10 @@ class _Reader:
         if level is None and not own:
             paths = [each.path for each in uploads]
             own = name in self.known and bool(names.telling_words(name))
-            if doubts.names_in(paths, name) and (own or self._may_own(name, uploads)):
-                raise doubts.one_or_many(str(source), 0)
+            if ambiguous_names.names_in(paths, name) and (
+                own or self._may_own(name, uploads)
+            ):
+                raise ambiguous_names.one_or_many(str(source), 0)
         if not own:
             return self._read(PurePosixPath(), uploads)
         return ((PurePosixPath(), replace(u, path=name / u.path)) for u in uploads)
@@ -159,7 +165,7 @@ class _Reader:
         if not plain and (from_moodle(name) or any(map(from_moodle, tops))):
             return not from_moodle(name)
         paths = [each.path for each in inside]
-        others = doubts.names_in([*filter(_is_work, paths)] or paths, name)
+        others = ambiguous_names.names_in([*filter(_is_work, paths)] or paths, name)
         if not names.telling_words(name):
             return bool(others) or self.naming.level != level
         if others and self.naming.level is not None:
@@ -171,7 +177,7 @@ class _Reader:
         if len(self.known.keys() & {_plain_name(path) for path in paths}) > 1:
             return True
         if alone:
-            raise doubts.one_or_many(str(folder), level)
+            raise ambiguous_names.one_or_many(str(folder), level)
         return False
 
     def owner(self, path: PurePosixPath) -> Owner:

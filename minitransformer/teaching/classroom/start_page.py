@@ -1,8 +1,9 @@
 """The page on which JupyterLab opens. Its table is made from the lessons' own titles."""
 
-import json
 from pathlib import Path
 from typing import Any
+
+from minitransformer.teaching.lessons import all_lessons
 
 WELCOME = """\
 # minitransformer
@@ -28,11 +29,10 @@ notation, and the other names that papers and libraries use.
 
 def start_page(source: Path) -> dict[str, Any]:
     table = ""
-    for path in sorted((source / "notebooks").glob("*.ipynb")):
-        lesson = json.loads(path.read_bytes())
-        title = "".join(lesson["cells"][0]["source"]).splitlines()[0].removeprefix("# ")
-        link = f"[{path.name[:2]}](exercises/{path.name})"
-        table += f"| [{title}](notebooks/{path.name}) | {link} |\n"
+    for lesson in all_lessons(source):
+        name = lesson.path.name
+        table += f"| [{lesson.title}](notebooks/{name}) "
+        table += f"| [{lesson.number:02}](exercises/{name}) |\n"
     cell = {
         "cell_type": "markdown",
         "id": "start",

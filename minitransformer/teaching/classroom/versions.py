@@ -9,7 +9,6 @@ from functools import cache
 from minitransformer.errors import InputError
 from minitransformer.grading.checking import chapter_of, check_version, guess_version
 from minitransformer.grading.feedback.oracles import make_cases
-from minitransformer.grading.listing import stamps
 from minitransformer.grading.marking import PRACTICE_SEED
 from minitransformer.grading.plain import pack
 from minitransformer.grading.submission import Submission, parse_submission
@@ -28,7 +27,7 @@ def survey(students: list[Student]) -> Counter[tuple[int, int]]:
         for handed in each_file(student, MAX_SURVEYED):
             with suppress(InputError):
                 found = parse_submission(handed.upload.path.name, handed.upload.read())
-                if not (held := stamps(found)):
+                if not (held := found.stamps):
                     chapter = chapter_of(found)
                     held = {chapter.number: chapter.version}
                 votes.update(each for each in held.items() if each[0] in CHAPTERS)
@@ -57,7 +56,7 @@ def versions_held(
     submission: Submission, chapters: list[Chapter], usual: Versions, name: str
 ) -> Versions:
     """By the stamps, or else by the answers."""
-    stamped, held = stamps(submission), {}
+    stamped, held = submission.stamps, {}
     for chapter in chapters:
         if (version := stamped.get(chapter.number)) is None:
             version = guess_version(submission, chapter, usual[chapter.number])

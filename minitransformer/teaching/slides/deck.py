@@ -1,4 +1,4 @@
-"""A lesson's slides as one HTML file, with reveal.js and the fonts inside."""
+"""Write a lesson's slides as one HTML file, with reveal.js and the fonts inside."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,27 +9,18 @@ import nbformat
 
 from minitransformer.common.files import read_bytes, write_atomically
 from minitransformer.errors import InputError
-from minitransformer.teaching.classroom.course import SOURCE
 from minitransformer.teaching.pages.explorers import CALL, explorer_page
 from minitransformer.teaching.slides.assets import WEB, inlined_assets
 from minitransformer.teaching.slides.cells import Passage, passages, slide_type
-from minitransformer.teaching.slides.layout import Layout, Slide
+from minitransformer.teaching.slides.layout import Slide, SlideFiller
 from minitransformer.teaching.slides.pieces import HEIGHT, Piece
 
 STAMP = '<meta name="generator" content="minitransformer slides">'
 SLIDERS = "<p>In the notebook, this picture has controls.</p>"
 
 
-def find_lesson(chapter: int) -> Path:
-    lessons = sorted(SOURCE.glob("notebooks/[0-9][0-9]_*.ipynb"))
-    for lesson in lessons:
-        if int(lesson.name[:2]) == chapter:
-            return lesson
-    raise InputError(f"There is no chapter {chapter}; the last is {len(lessons) - 1}.")
-
-
 def write_deck(lesson: Path, out: Path) -> list[str]:
-    """Return a warning for each explorer that had to stay a picture."""
+    """Write the deck, and return a warning for each explorer that stays a picture."""
     _check_destination(out)
     assets = inlined_assets()
     slides, warnings = make_slides(lesson)
@@ -44,7 +35,7 @@ def write_deck(lesson: Path, out: Path) -> list[str]:
 
 
 def make_slides(lesson: Path) -> tuple[list[Slide], list[str]]:
-    layout, code, warnings = Layout(), [], list[str]()
+    filler, code, warnings = SlideFiller(), [], list[str]()
     for index, cell in enumerate(nbformat.read(lesson, as_version=4).cells):
         try:
             kind, parts = slide_type(cell), passages(cell)
@@ -54,12 +45,12 @@ def make_slides(lesson: Path) -> tuple[list[Slide], list[str]]:
             code.append(cell.source)
             if parts and parts[0].shown:
                 parts = [_live(cell, parts[0], code, warnings)]
-        layout.add_cell(kind, parts)
-    return layout.slides(), warnings
+        filler.add_cell(kind, parts)
+    return filler.slides(), warnings
 
 
 def _live(cell: Any, stored: Passage, code: list[str], warnings: list[str]) -> Passage:
-    """What stands in a deck for a cell's widget."""
+    """Return what stands in a deck for a cell's widget."""
     if "viz.sliders(" in cell.source:
         return Passage(
             SLIDERS,

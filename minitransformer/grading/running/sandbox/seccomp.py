@@ -21,8 +21,8 @@ _ALLOWED = """
     brk mmap munmap mremap mprotect madvise msync membarrier
 
     read write readv writev pread64 pwrite64 preadv pwritev sendfile lseek close
-    close_range dup dup2 dup3 pipe pipe2 fsync fdatasync ftruncate flock fadvise64
-    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
+    dup dup2 dup3 pipe pipe2 fsync fdatasync ftruncate flock fadvise64
+    stat lstat fstat newfstatat statx statfs fstatfs access faccessat
     readlink readlinkat getdents getdents64 getcwd chdir fchdir umask
     creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
 

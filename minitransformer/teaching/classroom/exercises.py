@@ -10,7 +10,7 @@ from nbformat import NotebookNode as Cell
 
 from minitransformer.grading.parsing import PARSING
 from minitransformer.grading.tasks import CHAPTERS
-from minitransformer.teaching.classroom.course import SOURCE
+from minitransformer.teaching.lessons import SOURCE
 
 EXERCISES = SOURCE / "exercises"
 HEADING = re.compile(r"\A## \d+\. (.*) \(\d+ points?\)")
