@@ -261,3 +261,16 @@ def test_an_assignment_is_refused_only_where_students_could_read_it():
     for folder in (ROOT / "minitransformer", Path(psutil.__file__).parent.parent):
         with pytest.raises(InputError, match="move it"):
             refuse_readable(folder / "private.py")
+
+
+def test_the_search_that_sees_the_results_cannot_put_them_into_feedback(feedback):
+    spy = """
+import json, pickle
+for task in pickle.load(open("job.pickle", "rb")).tasks.values():
+    if task.expected:
+        said = {"kind": "axis", "line": "leak" + str(task.expected.results)}
+        lines = [["TaskBegan", {"index": 0}], ["Repaired", said], ["Finished", {}]]
+        open("events.jsonl", "a").write("".join(json.dumps(e) + "\\n" for e in lines))
+        __import__("os")._exit(0)
+"""
+    assert "leak" not in feedback("softmax", spy, "def softmax(scores): return scores")
