@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import numpy as np
+
 from tests.commands import command
 
 # Added to each stored notebook and Python file, so that nbval and ruff leave it alone.
@@ -14,7 +16,7 @@ def read(path):
 
 
 def write(path, entries):
-    """A JSON object, a line an entry."""
+    """Write a JSON object, with one line for each entry."""
     lines = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items())
     path.write_bytes(("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
@@ -26,7 +28,7 @@ def copy_in(source, stored):
 
 
 def copy_out(stored, folder):
-    """The files as the user had them, where a test may change them."""
+    """Copy the files as the user had them, to where a test may change them."""
     copy = shutil.copytree(stored, folder / stored.name)
     for path in list(copy.rglob(f"*.*{INERT}")):
         path.rename(path.with_suffix(""))
@@ -38,6 +40,14 @@ def summary(*arguments):
 
 
 def scores(file):
-    """What `check` gives each task, and out of how many points."""
+    """Return what `check` gives each task, and out of how many points."""
     tasks = summary("check", file)["tasks"]
     return {task["name"]: [task["score"], task["max_score"]] for task in tasks}
+
+
+def run_model(model):
+    """Return a model's output on the inputs that every release was recorded with."""
+    if model.config.image:
+        return model(np.sin(np.arange(48, dtype=np.float32)).reshape(1, 2, 4, 6))
+    ids = np.array([[3, 0, 4, 1, 1, 2]])
+    return model(ids[:, 1:], ids) if model.config.encoder_depth else model(ids)

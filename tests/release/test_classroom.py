@@ -7,10 +7,13 @@ import zipfile
 import pytest
 
 from minitransformer import __version__
+from minitransformer.grading import PrivateTask
+from minitransformer.teaching.classroom import records
+from minitransformer.teaching.classroom.assignment import read_assignment
 from minitransformer.teaching.classroom.course import copy_course
 from tests.classroom.classes import BLANK, folder, table
 from tests.commands import command
-from tests.release import RELEASES, each_release
+from tests.release import RELEASES, each_later, each_release
 from tests.release.stored import INERT, copy_out, read, scores
 
 
@@ -139,3 +142,42 @@ def test_an_assignment_file_still_makes_a_handout_and_an_autograder(release, tmp
     with zipfile.ZipFile(out / "autograder.zip") as autograder:
         stored = release / f"class/assignment.py{INERT}"
         assert autograder.read("assignment.py") == stored.read_bytes()
+
+
+@pytest.mark.slow
+@each_later
+@pytest.mark.parametrize("options", [[], ["--afresh"]], ids=["again", "afresh"])
+def test_an_exam_keeps_its_marks_and_written_scores(release, options, tmp_path):
+    work = copy_out(release / "exam", tmp_path)
+    grade(work, "submissions", *options)
+    assert_same_grades(work / "graded/grades.csv", release / "exam/graded/grades.csv")
+
+
+@each_release
+def test_an_assignment_file_may_still_pass_the_former_keyword(release, tmp_path):
+    file = copy_out(release / "class", tmp_path) / "assignment.py"
+    source = file.read_text("utf-8").replace("builds_on=", "unmended=abs, builds_on=")
+    file.write_text(source, "utf-8")
+    assert read_assignment(file).own[0].buggy is abs
+    with pytest.raises(TypeError, match="unmended"):  # only while the file is read
+        PrivateTask(name="a", points=1, text="", stub="a", oracle=abs, unmended=abs)
+
+
+@each_release
+def test_a_record_tells_which_tasks_were_attempted(release):
+    record = records.find(release / "class/graded", "studentb", "1002")
+    skipped = {mark.name for mark in record.marks if not mark.attempted}
+    assert "window_mask" in skipped and not {"softmax", "top_weight"} & skipped
+
+
+def test_an_id_that_format_2_called_unclear_still_waits_for_the_instructor(tmp_path):
+    work = copy_out(RELEASES[1] / "exam", tmp_path)
+    (path,) = work.glob("graded/marks/*.json")
+    stored = read(path)
+    stored["note"] = "The student_id cannot be read without running it."
+    for mark in stored["marks"]:
+        mark["score"] = 0
+    path.write_text(json.dumps(stored), "utf-8")
+    printed = grade(work, folder(work / "late", {"bob.py": "softmax = abs"}))
+    assert "student_id that cannot be read: a." in printed
+    assert table(work / "graded")["a"]["weights_stored"] == ""

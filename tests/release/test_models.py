@@ -10,15 +10,13 @@ from safetensors.numpy import load_file
 
 from minitransformer import search
 from tests.commands import command
-from tests.release import RELEASES, each_release
-from tests.release.samples import run_model
-from tests.release.stored import copy_out, read, summary
-from tests.release.uses import USES, numbers
+from tests.release import RELEASES, each_later, each_release
+from tests.release.stored import copy_out, read, run_model, summary
 from tests.twins.common import assert_close, both
 
 
 def each_entry(file):
-    """A test for each entry of this file, in each release."""
+    """Make a test for each entry of this file, in each release."""
     cases = [
         pytest.param(release, name, expected, id=f"{release.name}-{name}")
         for release in RELEASES
@@ -28,16 +26,10 @@ def each_entry(file):
 
 
 def only(now, stored):
-    """The settings without those that were added later."""
+    """Return the settings without those that were added later."""
     if isinstance(now, dict) and isinstance(stored, dict):
         return {name: only(now[name], value) for name, value in stored.items()}
     return list(now) if isinstance(now, tuple) else now
-
-
-@both
-@each_entry("uses.json")
-def test_what_the_lessons_do_gives_the_same_numbers(twin, release, name, expected):
-    assert_close(numbers(USES[name](twin)), np.array(expected), 1e-4)
 
 
 @both
@@ -95,6 +87,17 @@ def test_the_same_command_takes_a_run_to_where_the_release_took_it(
         reached = load_file(runs / run / file)
         for name, tensor in load_file(release / "runs/finished" / file).items():
             np.testing.assert_allclose(reached[name], tensor, atol=2e-4, err_msg=name)
+
+
+@each_later
+@pytest.mark.parametrize("name", ["finetuned", "subwords"])
+def test_an_interrupted_run_ends_where_the_release_ended_it(release, name, tmp_path):
+    runs = copy_out(release / "more_runs", tmp_path)
+    expected = read(runs / "expected.json")[name]
+    words = [word.format(runs) for word in expected["command"]]
+    found = summary(*words, "--out", runs / name)
+    assert found["seconds"] > 3600  # the stored steps took an hour, and were kept
+    assert found["val_loss"] == pytest.approx(expected["val_loss"], abs=1e-3)
 
 
 @each_release

@@ -1,1 +1,0 @@
-"""Writes the folder of a new release, once:  python -m tests.release.record"""
