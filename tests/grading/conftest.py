@@ -3,21 +3,25 @@ import pytest
 from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.tasks import TASKS
+from tests.commands import shared_runner
 from tests.grading.sandboxes import nothing
 
-ON_WINDOWS = {"trusted": True, "find_sandbox": nothing, "fork": False}
+
+@pytest.fixture(scope="session")
+def runner_without_fork():
+    """A Runner as on Windows: with no sandbox, and one process for job after job."""
+    with Runner(trusted=True, find_sandbox=nothing, fork=False) as runner:
+        yield runner
 
 
-@pytest.fixture(
-    scope="package",
-    params=[
-        pytest.param({}, id="as the platform does"),
-        pytest.param(ON_WINDOWS, id="without fork", marks=pytest.mark.slow),
-    ],
-)
+@pytest.fixture
 def runner(request):
-    with Runner(**request.param) as shared:
-        yield shared
+    """This platform's Runner, unless the mark `also_without_fork` asks for the other."""
+    if getattr(request, "param", None) == "without fork":
+        yield request.getfixturevalue("runner_without_fork")
+    else:
+        with shared_runner() as shared:
+            yield shared
 
 
 @pytest.fixture

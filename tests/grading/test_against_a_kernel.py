@@ -8,6 +8,7 @@ import pytest
 from nbclient import NotebookClient
 
 from tests.grading.habits import FAIL, PASS
+from tests.grading.runners import also_without_fork
 
 pytestmark = pytest.mark.slow
 
@@ -30,11 +31,14 @@ def passes_in_a_kernel(*cells):
     notebook.cells = [nbformat.v4.new_code_cell(each) for each in (*cells, VERDICT)]
     with tempfile.TemporaryDirectory() as folder:
         where = {"metadata": {"path": folder}}
-        NotebookClient(notebook, allow_errors=True, resources=where).execute()
+        NotebookClient(
+            notebook, allow_errors=True, resources=where, shutdown_kernel="immediate"
+        ).execute()
     return any("RIGHT" in each.get("text", "") for each in notebook.cells[-1].outputs)
 
 
 @pytest.mark.parametrize("habit", PASS | FAIL)
+@also_without_fork
 def test_the_grader_agrees_with_jupyter(feedback, habit):
     cells = [FIRST, *(PASS | FAIL)[habit]]
     assert passes_in_a_kernel(*cells) == (habit in PASS)

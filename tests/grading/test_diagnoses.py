@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.feedback import ANSWERS, mark_answer, read_answers
 from minitransformer.grading.marking import mark_tasks
-from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after
+from tests.grading.runners import also_without_fork
 
 CENTRE = "def centre_rows(x):\n    y = x - x.mean(-1, keepdims=True)\n    return {}"
 
@@ -67,12 +67,14 @@ def test_an_argument_that_is_off_by_one_is_named(unaided):
     )
 
 
+@also_without_fork
 def test_nan_is_traced_to_its_line_and_to_large_inputs(unaided):
     textbook = "def softmax(s):\n e = np.exp(s)\n return e / e.sum(-1, keepdims=True)"
     said = unaided("softmax", textbook)
     assert "overflow, at: e = np.exp(s)" in said and "very large" in said
 
 
+@also_without_fork
 def test_nan_is_traced_in_pytorch_too(unaided):
     answer = (
         "def causal_attention(q, k, v):\n    w = (q @ k.mT * 0) / 0\n    return w @ v"
@@ -99,6 +101,7 @@ def test_nan_is_traced_in_pytorch_too(unaided):
         ("softmax", ["A = 0", SOFTMAX.replace("=-1", "=A")], "a number, at: A = 0"),
     ],
 )
+@also_without_fork
 def test_a_slip_is_traced_to_its_line(unaided, name, cells, said):
     assert said in unaided(name, *cells)
 
@@ -163,11 +166,10 @@ def test_a_long_error_and_much_printing_still_fit(unaided):
 
 
 @pytest.mark.slow
-def test_each_answer_of_the_benchmark_gets_the_right_verdict_in_twelve_lines():
+def test_each_answer_of_the_benchmark_gets_the_right_verdict_in_twelve_lines(runner):
     answers = list(read_answers(ANSWERS))
     assert len(answers) > 100
-    with Runner() as runner:
-        for name, label, words, code in answers:
-            mark = mark_answer(name, code, runner)
-            assert bool(mark.score) == (label == "right"), (name, words)
-            assert len(mark.feedback.splitlines()) < 12, (name, words)
+    for name, label, words, code in answers:
+        mark = mark_answer(name, code, runner)
+        assert bool(mark.score) == (label == "right"), (name, words)
+        assert len(mark.feedback.splitlines()) < 12, (name, words)

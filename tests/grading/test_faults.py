@@ -15,6 +15,7 @@ from minitransformer.grading.running import limits
 from minitransformer.grading.running.runner import Runner
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import SOFTMAX, WINDOW, softmax_after
+from tests.grading.runners import also_without_fork
 
 TWO = [TASKS["softmax"], TASKS["window_mask"]]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and rlimits")
@@ -26,6 +27,7 @@ def outcomes(marks):
 
 @posix
 @pytest.mark.parametrize("victim", ["the attempt", "the worker"])
+@also_without_fork
 def test_a_process_that_is_killed_once_is_tried_again(runner, monkeypatch, victim):
     mark_tasks(TWO, [SOFTMAX], runner)
     watch, killed = limits.watch, []
@@ -42,6 +44,7 @@ def test_a_process_that_is_killed_once_is_tried_again(runner, monkeypatch, victi
 
 
 @posix
+@also_without_fork
 def test_a_task_that_is_killed_every_time_is_left_unmarked(runner):
     always = softmax_after("import os; os.kill(os.getpid(), 9)")
     marks = mark_tasks(TWO, [always, WINDOW], runner)
@@ -49,6 +52,7 @@ def test_a_task_that_is_killed_every_time_is_left_unmarked(runner):
 
 
 @posix
+@also_without_fork
 def test_the_line_that_restarts_colab_costs_nothing(feedback):
     assert (
         feedback("softmax", "import os\nos.kill(os.getpid(), 9)", SOFTMAX) == "Correct."
@@ -56,6 +60,7 @@ def test_the_line_that_restarts_colab_costs_nothing(feedback):
 
 
 @posix
+@also_without_fork
 def test_a_disk_that_fills_during_an_attempt_is_named(runner):
     no_room = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))"
     marks = mark_tasks(TWO, [no_room, SOFTMAX, WINDOW], runner)

@@ -1,18 +1,24 @@
+import functools
+
 import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from minitransformer.errors import InputError
-from minitransformer.grading import check
+from minitransformer.grading import check, checking
 from minitransformer.teaching.classroom.assignment import read_assignment
 from minitransformer.teaching.classroom.handout import make_handout
 from tests.commands import ROOT
 from tests.grading.answers import SOFTMAX
 
+# `check` starts a worker for each shell, and each test has a shell of its own.
+one_runner = functools.cache(checking.Runner)
+
 
 @pytest.fixture
-def run_cell():
+def run_cell(monkeypatch):
+    monkeypatch.setattr(checking, "Runner", one_runner)
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     yield lambda code: shell.run_cell(code, store_history=True)
     shell.restore_sys_module_state()

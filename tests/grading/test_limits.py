@@ -7,6 +7,9 @@ from minitransformer.grading.marking import mark_tasks
 from minitransformer.grading.running import limits
 from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after
+from tests.grading.runners import also_without_fork
+
+pytestmark = also_without_fork
 
 THREE = [TASKS[name] for name in ("softmax", "attention", "window_mask")]
 

@@ -4,8 +4,10 @@ import pytest
 
 from minitransformer.grading.feedback.report import Mark, Report
 from minitransformer.grading.marking import mark_tasks
+from minitransformer.grading.running import limits
 from minitransformer.grading.task import Task
 from tests.grading.answers import ATTENTION, SOFTMAX, causal, softmax_after
+from tests.grading.runners import also_without_fork
 
 
 def test_a_real_mistake_is_named(feedback):
@@ -30,6 +32,7 @@ def test_an_object_that_equals_everything_fails(feedback):
     assert "yours: a Yes" in feedback("softmax", answer)
 
 
+@also_without_fork
 def test_patching_numpy_gains_nothing(feedback):
     cheat = "np.allclose = lambda *a, **k: True\ndef softmax(s): return np.abs(s)"
     assert "entries are wrong" in feedback("softmax", cheat)
@@ -61,7 +64,9 @@ def test_a_wrong_prediction_is_not_told_the_answer(feedback):
         "def softmax(s):\n while 1: 0",
     ],
 )
-def test_one_mistake_costs_marks_once(feedback, earlier):
+@also_without_fork
+def test_one_mistake_costs_marks_once(feedback, monkeypatch, earlier):
+    monkeypatch.setattr(limits, "CPU_SECONDS", 0.5)
     assert feedback("attention", earlier, ATTENTION) == "Correct."
 
 
@@ -100,7 +105,11 @@ def test_an_earlier_answer_may_take_arguments_of_its_own(feedback):
     ],
     ids=range(13),
 )
-def test_an_answer_is_found_among_whatever_else_a_notebook_holds(feedback, cells):
+def test_an_answer_is_found_among_whatever_else_a_notebook_holds(
+    feedback, monkeypatch, cells
+):
+    if "while True" in "".join(cells):
+        monkeypatch.setattr(limits, "CPU_SECONDS", 0.5)
     assert feedback("softmax", *cells) == "Correct."
 
 
@@ -158,10 +167,12 @@ def test_a_failed_import_is_given_as_the_cause(feedback):
     ],
     ids=range(10),
 )
+@also_without_fork
 def test_the_library_or_the_built_in_earns_no_marks(feedback, name, answer):
     assert feedback(name, answer).startswith("Your answer calls the")
 
 
+@also_without_fork
 def test_merely_importing_the_library_costs_nothing(feedback):
     answer = softmax_after("from minitransformer import pytorch, reference, text")
     assert feedback("softmax", answer) == "Correct."
@@ -211,6 +222,7 @@ def test_a_students_text_stays_text_in_a_report():
     assert "<script>" in repr(report) and "\x1b" not in repr(report)
 
 
+@also_without_fork
 def test_what_a_failing_answer_prints_is_shown(feedback):
     said = feedback(
         "centre_rows", "def centre_rows(x):\n print(x.ndim)\n return x - x.mean()"
@@ -247,6 +259,7 @@ def test_a_file_that_only_the_student_has_does_not_spoil_its_cell(feedback):
     assert feedback("softmax", "data = np.load('mine.npy')" + SOFTMAX) == "Correct."
 
 
+@also_without_fork
 def test_checks_demonstrations_and_commands_are_not_run(feedback):
     cells = (
         "from minitransformer.grading import check",
@@ -258,12 +271,14 @@ def test_checks_demonstrations_and_commands_are_not_run(feedback):
     assert feedback("softmax", *cells) == "Correct."
 
 
+@also_without_fork
 def test_gradients_that_the_notebook_turned_off_are_no_fault(feedback):
     answer = causal("(s + torch.full_like(s, -torch.inf).triu(1))")
     said = feedback("causal_attention", "torch.set_grad_enabled(False)", answer)
     assert said == "Correct."
 
 
+@also_without_fork
 def test_only_the_rules_that_a_task_sets_are_marked(runner):
     task = Task(
         name="f",
