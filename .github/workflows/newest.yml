@@ -42,5 +42,3 @@ jobs:
           .venv/bin/pip install torch --no-deps -c constraints.txt --index-url https://download.pytorch.org/whl/cpu
       - name: Run every test, and so the student's path too
         run: python run.py test --all
-        env: # that test makes a second environment, with the same build of PyTorch
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

@@ -29,8 +29,6 @@ jobs:
           python -m venv .venv
           .venv/bin/pip install torch --no-deps -c constraints.txt --index-url https://download.pytorch.org/whl/cpu
       - run: python run.py test ${{ runner.os == 'Linux' && '--all' || '' }}
-        env: # the student's path makes a second environment, with the same build of PyTorch
-          PIP_EXTRA_INDEX_URL: ${{ runner.os == 'Linux' && 'https://download.pytorch.org/whl/cpu' || '' }}
 
   javascript:
     runs-on: ubuntu-latest

@@ -5,29 +5,20 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from importlib.metadata import version
 
-from tests.commands import ROOT
+from tests.platforms.environments import copy_project, lend_torch
 
 
 class Student:
     def __init__(self, home):
         self.home, self.folder = home, home / "clone"
         self.course = self.folder / "my-course"
-        self.python = shutil.which("python", path=self._make_venv())
-        # The version has its build in it, as in 2.13.0+cpu, so pip takes no other.
-        # PIP_EXTRA_INDEX_URL can tell pip where that build is.
-        self.call(self.python, "-m", "pip", "install", f"torch=={version('torch')}")
-        self.run("--help")
-
-    def _make_venv(self):
-        """Copy the project, and return the folder of its new environment's programs."""
-        ignored = shutil.ignore_patterns(
-            ".*", "my-course", "node_modules", "__pycache__"
-        )
-        shutil.copytree(ROOT, self.folder, ignore=ignored)
-        self.call(sys.executable, "-m", "venv", ".venv")
-        return sysconfig.get_path("scripts", "venv", {"base": self.folder / ".venv"})
+        copy_project(self.folder)
+        lend_torch(environment := self.folder / ".venv")
+        # Python compiles the few files that the tests import. pip would compile them all.
+        self.run("--help", PIP_COMPILE="0")
+        programs = sysconfig.get_path("scripts", "venv", {"base": environment})
+        self.python = shutil.which("python", path=programs)
 
     @property
     def env(self):

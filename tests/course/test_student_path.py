@@ -33,7 +33,7 @@ def student(tmp_path_factory):
         fetch_for_chapter(int(name[:2]))
     home = tmp_path_factory.mktemp("student")
     yield Student(home)
-    shutil.rmtree(home / "clone" / ".venv")  # over a gigabyte
+    shutil.rmtree(home / "clone" / ".venv")  # hundreds of megabytes
 
 
 def test_the_student_has_none_of_the_test_extra(student):

@@ -31,12 +31,17 @@ def own_variables():
     return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
+def copy_project(folder):
+    """Copy the project as it is now, without what was installed or cached in it."""
+    ignored = shutil.ignore_patterns(".*", "my-course", "node_modules", "__pycache__")
+    shutil.copytree(ROOT, folder, ignore=ignored)
+
+
 def commit_course(folder):
     """A git repository of the course as it is now, on the branch main."""
     if not shutil.which("git"):
         pytest.skip("git is not on the PATH")
-    ignored = shutil.ignore_patterns(".*", "my-course", "__pycache__")
-    shutil.copytree(ROOT, folder, ignore=ignored)
+    copy_project(folder)
     who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "test"]):
         call("git", *who, *step, cwd=folder)
