@@ -7,13 +7,13 @@ import jinja2
 import numpy as np
 import pytest
 import tokenizers
-from minitransformer.recipe import Recipe
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from minitransformer import checkpoints, images, reference
 from minitransformer.checkpoints import bert, hub, tokenizer
 from minitransformer.config import AttentionConfig, Config, MLPConfig
+from minitransformer.config.recipe import Recipe
 from minitransformer.errors import InputError
 from minitransformer.grading import submission
 from minitransformer.grading.feedback.report import Mark

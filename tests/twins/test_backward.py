@@ -119,8 +119,8 @@ def test_the_twins_losses_agree_for_fifty_steps(muon):
         }
         outer = {n: w for n, w in weights.items() if n not in inner}
         optimisers = (
-            twin.AdamW(outer, 0.01, decay=0.1),
-            twin.Muon(inner, 0.02, decay=0.1),
+            twin.AdamW(outer, 0.01, weight_decay=0.1),
+            twin.Muon(inner, 0.02, weight_decay=0.1),
         )
         curves.append([])
         for _ in range(50):

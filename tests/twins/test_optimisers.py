@@ -24,7 +24,7 @@ def descend(twin, make, shape):
             weight.grad = torch.tensor(gradient)
             optimiser.step()
         else:
-            optimiser.step({"w": give(twin, gradient)}, share=0.5)
+            optimiser.step({"w": give(twin, gradient)}, lr_scale=0.5)
     return take(weight) - first
 
 
@@ -32,7 +32,7 @@ def descend(twin, make, shape):
 @pytest.mark.parametrize(("shape", "decay"), [((3, 4), 0.3), ((4,), 0)])
 def test_adamw_is_pytorchs_and_decays_only_matrices(twin, shape, decay):
     assert_close(
-        descend(twin, lambda w: twin.AdamW(w, 0.2, decay=0.3), shape),
+        descend(twin, lambda w: twin.AdamW(w, 0.2, weight_decay=0.3), shape),
         descend(
             pytorch,
             lambda w: torch.optim.AdamW(
@@ -47,7 +47,7 @@ def test_adamw_is_pytorchs_and_decays_only_matrices(twin, shape, decay):
 @pytest.mark.parametrize("shape", [(5, 12), (12, 5)])
 def test_muon_is_pytorchs_up_to_its_bfloat16(twin, shape):
     assert_close(
-        descend(twin, lambda w: twin.Muon(w, 0.2, decay=0.3), shape),
+        descend(twin, lambda w: twin.Muon(w, 0.2, weight_decay=0.3), shape),
         descend(pytorch, lambda w: torch.optim.Muon(w.values(), 0.1, 0.3, 0.9), shape),
         1e-2,
     )
@@ -140,7 +140,7 @@ def test_loss_scaling_keeps_the_gradients_of_float16(size):
             trainer.step(
                 lambda m=model: size * pytorch.next_token_loss(m, [range(9)]), 1.0
             )
-        means.append(trainer.adamw.means["stack.blocks.0.mlp.up.weight"])
+        means.append(trainer.adamw.first_moments["stack.blocks.0.mlp.up.weight"])
     assert (means[0] - means[1]).norm() < 0.05 * means[0].norm()
     assert trainer.scaler.get_scale() == 65_536 / 2 ** (trainer.steps - 1)
     assert (trainer.steps > 1) == (size > 1)
