@@ -17,7 +17,7 @@ import transformers
 from benchmarks.timing import race
 from minitransformer import checkpoints, pytorch, reference, text
 from minitransformer.checkpoints.hub import GPT2, SMOLLM2, find_file
-from minitransformer.pytorch import matvec
+from minitransformer.pytorch.fast import matvec
 
 TOKENS = 48
 STORY = (
@@ -35,7 +35,8 @@ def multiply_by_every_weight(twin: Any, model: Any) -> Callable[[], None]:
         if w.ndim == 2 and "positions" not in n
     ]
     pairs = [(w[:1] * 1, w) for w in matrices]
-    by_columns = twin is pytorch and matvec.faster_forwards(model)
+    with torch.no_grad():
+        by_columns = twin is pytorch and any(matvec.is_faster(*pair) for pair in pairs)
     multiply = matvec.linear if by_columns else lambda vector, matrix: vector @ matrix.T
 
     def limit() -> None:

@@ -1,6 +1,5 @@
 """FlashAttention: attention a tile at a time (Dao et al., 2022; chapter 15)."""
 
-import functools
 import math
 from typing import Any
 
@@ -12,7 +11,8 @@ from torch.autograd.function import once_differentiable
 from minitransformer.common.validation.attention import check_flash
 from minitransformer.pytorch import kernels
 from minitransformer.pytorch.attention import share_kv_heads, sum_groups
-from minitransformer.pytorch.layout import Layout, Mask, unpadded_layout
+from minitransformer.pytorch.fast.spans import shared_layout
+from minitransformer.pytorch.layout import Layout, Mask
 from minitransformer.pytorch.precision import (
     at_least_float32,
     full_precision,
@@ -21,7 +21,6 @@ from minitransformer.pytorch.precision import (
 from minitransformer.pytorch.tiles import Tile, tiles
 
 TILE = 512
-_one_text = functools.lru_cache(8)(unpadded_layout)  # saves three launches on a GPU
 
 
 def flash_attention(
@@ -48,7 +47,7 @@ def self_mask(
 ) -> Mask:
     """The mask for queries that line up with the last keys."""
     queries, keys = q.shape[2], k.shape[2]
-    layout = layout or _one_text(1, max(queries, keys), q.device)
+    layout = layout or shared_layout(1, max(queries, keys), q.device)
     return Mask(layout[-queries:], layout[-keys:], causal or bool(window), window)
 
 

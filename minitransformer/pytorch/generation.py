@@ -1,14 +1,10 @@
 """Generation (chapter 13). Its loops hold no maths: see `minitransformer.common.generation`."""
 
-from functools import cached_property
-from typing import Any
-
 import torch
 
 from minitransformer.common.generation import cached_decoder
 from minitransformer.common.generation.loop import Generation
 from minitransformer.common.generation.speculative import SpeculativeDecoding
-from minitransformer.pytorch import matvec
 from minitransformer.pytorch.regularisation import evaluating
 from minitransformer.pytorch.sampling import next_token_probabilities, sample, verify
 
@@ -16,14 +12,6 @@ from minitransformer.pytorch.sampling import next_token_probabilities, sample, v
 class CachedDecoder(cached_decoder.CachedDecoder):
     concatenate = staticmethod(torch.cat)
     evaluating = staticmethod(evaluating)
-
-    def _run(self, ids: Any, mask: Any, last: int | None) -> Any:
-        with matvec.using(self._forwards):
-            return super()._run(ids, mask, last)
-
-    @cached_property
-    def _forwards(self) -> matvec.Forwards:
-        return matvec.faster_forwards(self.model)
 
 
 _loop = Generation(CachedDecoder, next_token_probabilities, sample)

@@ -1,13 +1,14 @@
 """The KV cache: keys and values are kept, so that no token is read twice (chapter 13)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from minitransformer.errors import InputError
-from minitransformer.pytorch.layout import Layout, unpadded_layout
+from minitransformer.pytorch.fast.spans import overwrite, unpadded_layout
+from minitransformer.pytorch.layout import Layout
 
 
 @dataclass
@@ -25,12 +26,7 @@ class KeyValues:
 
     def __setitem__(self, tokens: slice | Tensor, new: "KeyValues") -> None:
         self.k[:, :, tokens], self.v[:, :, tokens] = new.k, new.v
-        span = self.layout.span
-        if span and isinstance(tokens, slice) and span[tokens] == new.layout.span:
-            return  # the layout already says where they stand
-        self.layout = replace(self.layout)  # a copy that has no span
-        self.layout.positions[:, tokens] = new.layout.positions
-        self.layout.documents[:, tokens] = new.layout.documents
+        self.layout = overwrite(self.layout, tokens, new.layout)
 
     @property
     def nbytes(self) -> int:

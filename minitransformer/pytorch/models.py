@@ -24,12 +24,8 @@ from minitransformer.config import Config
 from minitransformer.pytorch.cross_attention import CrossBlock, Source
 from minitransformer.pytorch.devices import send
 from minitransformer.pytorch.embeddings import Embedding
-from minitransformer.pytorch.layout import (
-    Layout,
-    make_layout,
-    packed_layout,
-    unpadded_layout,
-)
+from minitransformer.pytorch.fast.spans import unpadded_layout
+from minitransformer.pytorch.layout import Layout, make_layout, packed_layout
 from minitransformer.pytorch.lm_head import make_lm_head
 from minitransformer.pytorch.stack import Stack
 

@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float, Int8, Integer
 from torch import Tensor, nn
 
+from minitransformer.common.validation.parts import kind
 from minitransformer.pytorch.embeddings import Embedding
 from minitransformer.pytorch.hooks import copy_with, named_layers
 from minitransformer.pytorch.lm_head import LMHead
@@ -130,15 +131,15 @@ def int8_layers(parts: dict[str, Any]) -> dict[str, Any]:
     """
     new: dict[str, Any] = {}
     head = parts.get("readout")  # any other kind of head expects a table of floats
-    tables = ("tokens", "readout.table") if head is None or type(head) is LMHead else ()
+    tables = ("tokens", "readout.table") if head is None or kind(head) is LMHead else ()
     for name, part in parts.items():
-        if type(part) is nn.Linear and not name.endswith("router.score"):
+        if kind(part) is nn.Linear and not name.endswith("router.score"):
             new[name] = Int8Linear(part.weight, part.bias)
         elif type(part) is LoRA:
             new[name] = Int8Linear(part.weight, part.base.bias)
         elif type(part) is Embedding and name in tables:
             new[name] = Int8Embedding(part.weight)
     table = "readout.table" if "readout.table" in parts else "tokens"
-    if type(head) is LMHead and table in new:
+    if kind(head) is LMHead and table in new:
         new["readout"] = Int8LMHead(new.get("readout.table"))
     return new

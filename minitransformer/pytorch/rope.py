@@ -1,6 +1,5 @@
 """Rotary position embeddings, RoPE (Su et al., 2021; chapter 04)."""
 
-import functools
 import math
 
 import torch
@@ -44,13 +43,12 @@ def scale_frequencies(
     return keep * inv_freq + (1 - keep) * scaled
 
 
-@functools.lru_cache(maxsize=1)  # every block asks, and small operations add up
-def _angles(
+def rotation_angles(
     config: PositionConfig, layout: Layout, size: int, dtype: torch.dtype
-) -> Tensor:
-    inv_freq = frequencies(
-        size, config.base, like=layout.positions.new_empty(0, dtype=dtype)
-    )
+) -> Float[Tensor, "batch 1 time pairs"]:
+    """Return the angle of each token and pair: the position times the frequency."""
+    like = layout.positions.new_empty(0, dtype=dtype)
+    inv_freq = frequencies(size, config.base, like)
     if config.scaling:
         inv_freq = scale_frequencies(inv_freq, config.scaling)
     return layout.positions[:, None, :, None] * inv_freq
@@ -62,6 +60,8 @@ class RoPE(Positions):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config.positions
+        # use_kernel may put faster functions in place of these two.
+        self.angles = rotation_angles
         self.rotate = rotate_pairs if self.config.interleaved else rotate_halves
 
     def rotate_qk(
@@ -70,5 +70,5 @@ class RoPE(Positions):
         k: Float[Tensor, "batch kv_heads time dim"],
         layout: Layout,
     ) -> tuple[Tensor, Tensor]:
-        angles = _angles(self.config, layout, q.shape[-1], q.dtype)
+        angles = self.angles(self.config, layout, q.shape[-1], q.dtype)
         return self.rotate(q, angles), self.rotate(k, angles)

@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor
 
+from minitransformer.pytorch.fast.spans import on_cpu
 from minitransformer.pytorch.layout import Layout, Mask
 
 Tile = tuple[slice, slice, bool]  # its rows, its columns, and whether it needs masking
@@ -48,17 +49,9 @@ def block_mask(
     return needed, full
 
 
-def _on_cpu(layout: Layout) -> Layout:
-    """For Python to read. With a span, that needs no waiting for a GPU."""
-    if span := layout.span:
-        positions = torch.arange(span.start, span.stop, device="cpu")[None]
-        return Layout(positions, torch.ones_like(positions))
-    return Layout(layout.positions.cpu(), layout.documents.cpu())
-
-
 def tiles(mask: Mask, size: int) -> Iterator[tuple[slice, list[tuple[slice, bool]]]]:
     """For each row of tiles: its rows, and (columns, masked) for each needed tile."""
-    mask = replace(mask, queries=_on_cpu(mask.queries), keys=_on_cpu(mask.keys))
+    mask = replace(mask, queries=on_cpu(mask.queries), keys=on_cpu(mask.keys))
     needed, full = block_mask(mask, size, size)
     masked = (~full.all(dim=0)).tolist()
     for down, row in enumerate(needed.any(dim=0).tolist()):

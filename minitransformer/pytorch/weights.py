@@ -18,6 +18,7 @@ from minitransformer.errors import InputError
 from minitransformer.pytorch.backends import use_kernel
 from minitransformer.pytorch.devices import pick_device
 from minitransformer.pytorch.families import AnyModel, build
+from minitransformer.pytorch.fast.matvec import use_matvec
 from minitransformer.pytorch.precision import at_least_float32
 
 
@@ -41,10 +42,12 @@ def load(
 ) -> AnyModel:
     """Build a pretrained model in float32, from a hub name or a folder."""
     device = pick_device(device)
-    # On a CPU, decoding is faster with matrices that are stored by columns (`matvec`).
-    config, weights = read_checkpoint(model, "F" if device.type == "cpu" else "C")
+    on_cpu = device.type == "cpu"  # there, matvec wants matrices stored by columns
+    config, weights = read_checkpoint(model, "F" if on_cpu else "C")
     with torch.device("meta"):  # shapes alone: random weights would be thrown away
         built = build(config)
+        if on_cpu:
+            use_matvec(built)
     _fill(built, {n: torch.from_numpy(w) for n, w in weights.items()}, assign=True)
     use_kernel(built, "fused")
     return built.to(device).eval()

@@ -10,6 +10,7 @@ from minitransformer.common.validation.attention import check_kernel, check_kern
 from minitransformer.common.validation.parts import has_kernel
 from minitransformer.reference.attention import (
     attention_weights,
+    scaled_dot_product_attention,
     share_kv_heads,
 )
 from minitransformer.reference.flash import flash_forward
@@ -20,18 +21,18 @@ from minitransformer.reference.regularisation import Dropout
 Kernel = Callable[[Array, Array, Array, Mask, Array | None], Array]
 
 
-def plain(
-    q: Array,
-    k: Array,
-    v: Array,
-    mask: Mask,
-    bias: Array | None,
-    dropout: Dropout | None = None,
+def plain(q: Array, k: Array, v: Array, mask: Mask, bias: Array | None) -> Array:
+    """Compute chapter 02's formula, which `transformers` calls eager attention."""
+    return scaled_dot_product_attention(q, k, v, mask=mask.matrix(), bias=bias)
+
+
+def plain_with_dropout(
+    q: Array, k: Array, v: Array, mask: Mask, bias: Array | None, dropout: Dropout
 ) -> Array:
-    """The formula, which `transformers` calls eager attention."""
+    """Compute the formula, with dropout on the attention weights (chapter 10)."""
     k, v = share_kv_heads(k, q.shape[1]), share_kv_heads(v, q.shape[1])
     weights = attention_weights(q, k, mask=mask.matrix(), bias=bias)
-    return ((dropout(weights) if dropout else weights) @ v).astype(v.dtype, copy=False)
+    return (dropout(weights) @ v).astype(v.dtype, copy=False)
 
 
 def flash(q: Array, k: Array, v: Array, mask: Mask, bias: Array | None) -> Array:
@@ -46,7 +47,7 @@ def with_dropout(kernel: Kernel, dropout: Dropout | None) -> Kernel:
     if not (dropout and dropout.active):
         return kernel
     check_kernel_drops(kernel in (plain, flash))
-    return partial(plain, dropout=dropout)
+    return partial(plain_with_dropout, dropout=dropout)
 
 
 def use_kernel(model: object, name: str) -> None:

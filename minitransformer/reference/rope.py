@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray as Array
 
-from minitransformer.config import Config, RopeScaling
+from minitransformer.config import Config, PositionConfig, RopeScaling
 from minitransformer.reference.layout import Layout
 from minitransformer.reference.positions import Positions, frequencies
 
@@ -43,6 +43,16 @@ def scale_frequencies(
     return keep * inv_freq + (1 - keep) * scaled
 
 
+def rotation_angles(
+    config: PositionConfig, layout: Layout, size: int
+) -> Float[Array, "batch 1 time pairs"]:
+    """Return the angle of each token and pair: the position times the frequency."""
+    inv_freq = frequencies(size, config.base)
+    if config.scaling:
+        inv_freq = scale_frequencies(inv_freq, config.scaling)
+    return layout.positions[:, None, :, None] * inv_freq
+
+
 class RoPE(Positions):
     """Rotate queries and keys by their positions; a score then sees only the distance."""
 
@@ -56,8 +66,5 @@ class RoPE(Positions):
         k: Float[Array, "batch kv_heads time dim"],
         layout: Layout,
     ) -> tuple[Array, Array]:
-        inv_freq = frequencies(q.shape[-1], self.config.base)
-        if self.config.scaling:
-            inv_freq = scale_frequencies(inv_freq, self.config.scaling)
-        angles = layout.positions[:, None, :, None] * inv_freq
+        angles = rotation_angles(self.config, layout, q.shape[-1])
         return self.rotate(q, angles), self.rotate(k, angles)

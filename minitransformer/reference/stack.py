@@ -67,8 +67,14 @@ class Stack:
         return self.final_norm(x) if self.final_norm else x
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """A new position scheme also replaces the old one in the attention layers."""
-        for block in getattr(self, "blocks", []) if name == "positions" else []:
-            if getattr(getattr(block, "mixer", None), name, None) is self.positions:
-                block.mixer.positions = value
+        """Make `stack.positions = scheme` reach the attention layers too."""
+        if name == "positions" and hasattr(self, "blocks"):
+            self.share_positions(value)
         super().__setattr__(name, value)
+
+    def share_positions(self, scheme: Positions) -> None:
+        """Give a new position scheme to each mixer that uses the stack's present one."""
+        for block in self.blocks:
+            mixer: Any = getattr(block, "mixer", None)  # a user's block may have none
+            if getattr(mixer, "positions", None) is self.positions:
+                mixer.positions = scheme

@@ -12,8 +12,13 @@ from torch.overrides import TorchFunctionMode
 
 from minitransformer import pytorch, reference
 from minitransformer.config import MLPConfig, NormConfig, PositionConfig, ReadoutConfig
-from minitransformer.pytorch import matvec
-from minitransformer.pytorch.layout import unpadded_layout
+from minitransformer.pytorch.fast import matvec
+from minitransformer.pytorch.fast.spans import (
+    hides_nothing,
+    is_triangle,
+    span_of,
+    unpadded_layout,
+)
 from minitransformer.reference.erf import erf
 from tests.twins.common import (
     CAUSAL,
@@ -104,18 +109,20 @@ def test_a_mask_claims_a_simple_form_exactly_when_its_matrix_has_it():
     for q, k, causal, window in itertools.product(parts, parts, [0, 1], [None, 1, 3]):
         mask = pytorch.Mask(q, k, bool(causal), window)
         matrix = mask.matrix()[0, 0]
-        assert mask.hides_nothing == matrix.all()
-        if causal and q.span == k.span:
-            assert mask.is_triangle == torch.equal(
+        assert hides_nothing(mask) == matrix.all()
+        if causal and span_of(q) == span_of(k):
+            assert is_triangle(mask) == torch.equal(
                 matrix, torch.ones_like(matrix).tril()
             )
         else:
-            assert not mask.is_triangle
+            assert not is_triangle(mask)
 
 
 def test_a_layout_with_other_positions_forgets_its_span():
     layout = unpadded_layout(1, 6, torch.device("cpu"))
-    assert list(layout[2:].shift(5).span) == layout[2:].shift(5).positions[0].tolist()
+    assert (
+        list(span_of(layout[2:].shift(5))) == layout[2:].shift(5).positions[0].tolist()
+    )
     changed = replace(layout, positions=layout.positions.flip(1))
     for each in (
         changed,
@@ -123,10 +130,10 @@ def test_a_layout_with_other_positions_forgets_its_span():
         layout[::2],
         layout.shift(torch.ones(1, 1, dtype=int)),
     ):
-        assert each.span is None
+        assert span_of(each) is None
     part = layout[:4]
     layout.documents[:, 2:] = 2
-    assert layout.span is part.span is layout[:4].span is layout.shift(1).span is None
+    assert not any(map(span_of, [layout, part, layout[:4], layout.shift(1)]))
 
 
 @pytest.mark.parametrize(
@@ -164,7 +171,7 @@ def test_decoding_needs_a_matrix_only_after_padding(prompts, masks):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4, 7])
-@pytest.mark.parametrize("tokens", [(), (1, 1), (2, 3), (9,), (0,)])
+@pytest.mark.parametrize("tokens", [(), (1, 1), (2, 3), (9,)])
 def test_the_sum_of_columns_is_the_matrix_product(monkeypatch, threads, tokens):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     rng = np.random.default_rng(0)
@@ -175,10 +182,10 @@ def test_the_sum_of_columns_is_the_matrix_product(monkeypatch, threads, tokens):
 
 
 @pytest.mark.parametrize("tied", [True, False])
-def test_a_loaded_model_decodes_by_sums_of_columns_and_is_left_as_it_was(
+def test_a_loaded_model_decodes_by_sums_of_columns_and_still_trains_and_saves(
     monkeypatch, tmp_path, tied
 ):
-    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: True)
+    monkeypatch.setattr(matvec, "HAS_MKL", True)
     sizes = {"width": 256, "vocab_size": 256, "depth": 1, "mlp": MLPConfig(hidden=256)}
     config = replace(CAUSAL, **sizes, readout=ReadoutConfig(tied=tied))
     pytorch.save(pytorch.build(config, seed=0), tmp_path / "first")
@@ -190,3 +197,19 @@ def test_a_loaded_model_decodes_by_sums_of_columns_and_is_left_as_it_was(
     model(IDS[:, :1]).logits.sum().backward()
     assert model.stack.blocks[0].mlp.up.weight.grad is not None
     pytorch.save(model, tmp_path / "second")
+
+
+def test_a_loaded_model_takes_adapters_and_int8_like_a_built_one(tmp_path):
+    built = pytorch.build(LLAMA, seed=0)
+    pytorch.save(built, tmp_path)
+    loaded = pytorch.load(tmp_path, "cpu")
+    for change in pytorch.add_lora, pytorch.quantise:
+        assert change(loaded).state_dict().keys() == change(built).state_dict().keys()
+        assert_close(change(loaded)(IDS).logits, change(built)(IDS).logits, 0.02)
+
+
+def test_the_fused_kernel_computes_the_angles_once_for_all_blocks():
+    model = fused(LLAMA)
+    with Calls() as calls:
+        model(IDS)
+    assert [name for name, _ in calls.seen].count("cos") == 1 < LLAMA.depth

@@ -22,11 +22,12 @@ from minitransformer import pytorch
 from minitransformer.config import PositionConfig
 from minitransformer.errors import InputError
 from minitransformer.pytorch import backends, flash, kernels
+from minitransformer.pytorch.fast.spans import unpadded_layout
 from minitransformer.pytorch.kernels import plans
 from minitransformer.pytorch.kernels.plans import make_bounds
 from minitransformer.pytorch.kernels.shapes import Shape, Shapes
 from minitransformer.pytorch.kv_cache import KeyValues, RollingKVCache
-from minitransformer.pytorch.layout import Mask, unpadded_layout
+from minitransformer.pytorch.layout import Mask
 from tests.commands import ROOT
 from tests.twins.attention_cases import A100_OR_LATER, Problem, problems, runs
 from tests.twins.common import CAUSAL, EVERY_PART, assert_close, randomized

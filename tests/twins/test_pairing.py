@@ -20,13 +20,6 @@ WITHOUT_A_TWIN = {
     "flash.best_flash": "NumPy has no GPU kernel",
     "backends.flash": "its twin is flash.best_flash",
     "backends.triton": "NumPy has no GPU kernel",
-    "backends.fused": "NumPy has no attention of its own",
-    "torch_kernels": "nor norms and activations",
-    "layout.unpadded_layout": "only the fused kernel gains from knowing",
-    "layout.Layout.span": "the same",
-    "layout.Mask.hides_nothing": "the same",
-    "layout.Mask.is_triangle": "the same",
-    "matvec": "NumPy's own product is already that fast",
     "devices.send": "NumPy has one device",
     "erf.erf": "its twin is torch.erf",
     "precision.training_dtype": "NumPy has no autocast",
@@ -50,7 +43,7 @@ def signatures(twin):
                 if name.endswith("__") or not name.startswith("_"):
                     names = [each.arg for each in node.args.args + node.args.kwonlyargs]
                     found[f"{prefix}.{name}"] = [
-                        n for n in names if n not in ("device", "like")
+                        n for n in names if n not in ("device", "dtype", "like")
                     ]
 
     for path in Path(twin.__file__).parent.glob("*.py"):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from minitransformer.common.validation.names import matching
+from minitransformer.common.validation.parts import kind
 from minitransformer.config.checks import check_counts, require_positive
 from minitransformer.errors import InputError
 
@@ -25,7 +26,7 @@ def layers_to_adapt(
         raise InputError("This model has adapters already. Call merge_lora first.")
     named = matching(["*.query", "*.value"] if layers is None else layers, parts)
     # A subclass may compute something else, so its weight could not be merged.
-    if chosen := sorted(name for name in named if name and type(parts[name]) is linear):
+    if chosen := sorted(name for name in named if name and kind(parts[name]) is linear):
         return chosen
     found = type(parts[named[0]]).__name__
     raise InputError(

@@ -18,8 +18,13 @@ _PER_TOKEN = {  # of torch.nn: what these give for a token depends on that token
 
 
 def kind(part: Any) -> Any:
-    """Return a function itself, or the exact class of anything else."""
-    return part if inspect.isroutine(part) or type(part) is np.ufunc else part.__class__
+    """Return a function itself, or the exact class of anything else.
+
+    A subclass that is only faster names, as `same_as`, the class that it counts as.
+    """
+    if inspect.isroutine(part) or type(part) is np.ufunc:
+        return part
+    return vars(part.__class__).get("same_as", part.__class__)
 
 
 def is_ours(part: Any) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from minitransformer.pytorch.layout import Layout, Mask, unpadded_layout
+from minitransformer.pytorch.fast.spans import span_of, unpadded_layout
+from minitransformer.pytorch.layout import Layout, Mask
 from minitransformer.pytorch.tiles import block_mask
 
 
@@ -27,7 +28,7 @@ class _Contents:
 
 def _contents(layout: Layout) -> _Contents:
     tensors = layout.positions, layout.documents
-    return _Contents(layout.span or tuple(map(_fingerprint, tensors)), layout)
+    return _Contents(span_of(layout) or tuple(map(_fingerprint, tensors)), layout)
 
 
 def _fingerprint(x: Tensor) -> object:
