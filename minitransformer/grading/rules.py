@@ -1,56 +1,70 @@
-"""A task's rules in words, so that a handout states all that can cost marks."""
+"""This module puts the rules of marking into words, for exercises and handouts."""
 
 import numpy as np
 
-from minitransformer.grading.task import FLOAT32_TOLERANCE, Task
+from minitransformer.grading.running.limits import CPU_SECONDS
+from minitransformer.grading.task import DEFAULT_TOLERANCE, FLOAT32_TOLERANCE, Task
+from minitransformer.grading.tasks.common import FUSED_ATTENTION
+
+LABEL = "**Rules.**"
 
 
-def rules(task: Task, is_function: bool) -> list[str]:
-    """Return a sentence or two of Markdown for each rule by which the task is marked.
+def common_rules() -> str:
+    """Return the rules that hold for every task, as a list in Markdown."""
+    return f"""\
+- Keep the names and the arguments as they are, and do not change a function's inputs.
+- Use NumPy, unless the task says otherwise. Do not call the `minitransformer` library \
+in an answer.
+- A task passes or fails whole. Your results must have the right shapes and values. \
+Booleans do not count as numbers, nor numbers as booleans.
+- Unless the task says otherwise, an integer must be exact, and a float within \
+{_plain(100 * DEFAULT_TOLERANCE)}% of the right value. For a function that works in \
+float32, {_plain(100 * FLOAT32_TOLERANCE)}% is enough.
+- A task in PyTorch gets tensors, with floats in float32. Its code must also work on a \
+GPU, as `torch.arange(n, device=x.device)` does. The check can test that without one.
+- If a task builds on an earlier one, the check lends it a right answer to that one. So \
+you can skip ahead.
+- An answer has {CPU_SECONDS} seconds of processor time for each task.
+- Your saved file is run from top to bottom when it is marked, so it must hold all that \
+your answers need."""
+
+
+def own_rules(task: Task, is_function: bool) -> str:
+    """Return a paragraph of the rules that this task adds, or "" if it adds none.
 
     They follow from its fields alone, and so give nothing of its results away.
     """
-    found = [_precision(task, is_function)]
-    if not is_function:
-        return found
-    found += [
-        "Do not change your inputs.",
-        "The result must have the right shape. Booleans do not count as numbers, nor "
-        "numbers as booleans.",
-    ]
-    if task.integers:
-        found.append("Return whole numbers as integers, not as floats.")
-    if task.forbidden:
-        names = ", ".join(f"`{name}`" for name in task.forbidden)
-        found.append(f"Do not call a library's function or method named {names}.")
+    rules = []
     if task.torch:
-        found += [
-            "Use PyTorch. Arrays are given as tensors, with floats in float32, and you "
-            "must return tensors.",
-            "Make every new tensor on the device of the inputs, so that your code would "
-            "run on a GPU too.",
-        ]
-    if task.torch and task.gradients:
-        found.append(
-            "If the result holds floats, gradients must flow from it to every input "
-            "tensor of floats."
+        # A driver decides for itself what the answer returns.
+        rules.append(
+            "Use PyTorch." if task.driver else "Use PyTorch, and return tensors."
         )
-    return found
+        rules.append("Make new tensors on the device of the inputs.")
+    if task.torch and task.gradients:
+        rules.append(
+            "Gradients must reach every input and every parameter."
+            if task.driver
+            else "If you return floats, gradients must reach every input of floats."
+        )
+    if task.forbidden:
+        rules.append(f"Do not call {_forbidden(task.forbidden)}.")
+    if task.integers:
+        rules.append("Return whole numbers as integers, not as floats.")
+    if task.tolerance != task.usual_tolerance:
+        what = "Your answer" if task.allows_estimates and not is_function else "A float"
+        percent = _plain(100 * task.tolerance)
+        rules.append(f"{what} must be within {percent}% of the right value.")
+    if task.tolerance > 0.001:  # wide enough for rounding by hand
+        most = _plain(task.tolerance)
+        rules.append(f"You may also round it by at most {most}, though not to 0.")
+    return " ".join([LABEL, *rules]) if rules else ""
 
 
-def _precision(task: Task, is_function: bool) -> str:
-    words = (
-        f"A number must be within {_plain(100 * task.tolerance)}% of the right one. You "
-        f"may also round it, if that moves it by at most {_plain(task.tolerance)} and "
-        "does not make it 0."
-    )
-    if not task.allows_estimates:
-        words += " An integer must be exact."
-    elif is_function:
-        words += " An integer that is returned beside floats must be exact."
-    if is_function and task.tolerance < FLOAT32_TOLERANCE:
-        words += f" If you work in float32, {_plain(100 * FLOAT32_TOLERANCE)}% will do."
-    return words
+def _forbidden(names: tuple[str, ...]) -> str:
+    if names == FUSED_ATTENTION:  # most of these names are internal to PyTorch
+        return "PyTorch's own attention functions or layers"
+    return "a library's function or method named " + ", ".join(f"`{n}`" for n in names)
 
 
 def _plain(number: float) -> str:

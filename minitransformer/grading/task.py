@@ -45,10 +45,13 @@ class Task:
             object.__setattr__(self, "tolerance", tolerance)
 
     @property
+    def usual_tolerance(self) -> float:
+        return FLOAT32_TOLERANCE if self.torch else DEFAULT_TOLERANCE
+
+    @property
     def allows_estimates(self) -> bool:
         """Say whether the tolerance was widened, and so holds for an integer too."""
-        usual = FLOAT32_TOLERANCE if self.torch else DEFAULT_TOLERANCE
-        return self.tolerance > usual and not self.integers
+        return self.tolerance > self.usual_tolerance and not self.integers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -124,9 +124,9 @@ def test_the_tasks_of_an_exam_are_numbered_from_one_across_its_chapters():
     assert re.findall(r"(?m)^## (\d+)\. ", text) == list("12345")
 
 
-def test_a_mention_of_another_task_follows_its_new_number(tmp_path):
+def test_a_mention_of_a_task_that_is_asked_for_needs_no_background(tmp_path):
     text = shown(read(tmp_path, "CHAPTER = 17; POINTS = {'training_hours': 0}"))
-    assert "## 2. How much text" in text and "for the law of task 2:" in text
+    assert "## 2. How much text" in text and "of the task `tokens_for_loss`:" in text
     assert "Background" not in text
 
 
@@ -151,8 +151,8 @@ def test_a_task_brings_the_text_of_a_dropped_one_that_it_needs(
 @pytest.mark.parametrize(
     ("fields", "stated", "unstated"),
     [
-        ("", ["Do not change your inputs", "0.0001%"], ["device", "as integers"]),
-        ("torch=True,", ["device of the inputs", "gradients must", "0.01%"], []),
+        ("", ["Only your instructor"], ["Rules", "device", "as integers"]),
+        ("torch=True,", ["device of the inputs", "gradients must"], []),
         ("torch=True, gradients=False,", ["return tensors"], ["gradients must"]),
         ("forbidden=('amax', 'sort'),", ["named `amax`, `sort`"], []),
         ("integers=True,", ["as integers"], []),
@@ -163,7 +163,8 @@ def test_the_handout_states_each_rule_of_a_private_task(
     tmp_path, fields, stated, unstated
 ):
     text = shown(read(tmp_path, PRIVATE.replace("text=", f"{fields} text=")))
-    own = text.partition(". row_peaks (")[2]
+    before, _, own = text.partition(". row_peaks (")
+    assert "not change a function's inputs" in before and "0.0001%" in before
     assert all(words in own for words in stated)
     assert not any(words in own for words in unstated)
 

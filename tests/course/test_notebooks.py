@@ -9,10 +9,11 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from minitransformer.grading.tasks import CHAPTERS
+from minitransformer.teaching.classroom.exercises import read_exercises
 from minitransformer.teaching.lessons import all_lessons
 from minitransformer.viz.widgets import WIDGET_VIEW
 from tests.commands import ROOT
-from tools.build_exercises import build
+from tools.build_exercises import build_all
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SOLUTIONS = sorted((ROOT / "solutions").glob("*.ipynb"))
@@ -92,22 +93,25 @@ def test_a_cell_whose_output_may_vary_asserts_its_claim(path):
         assert any("assert " in each.source for each in (cell, *folded))
 
 
-@each(SOLUTIONS)
-def test_the_exercises_are_current(path):
-    exercises = (ROOT / "exercises" / path.name).read_text(encoding="utf-8")
-    assert exercises == build(path), "run: python -m tools.build_exercises"
-    assert "**Why.**" not in exercises and "# solution" not in exercises
+def test_the_exercises_are_current():
+    for name, built in build_all().items():
+        stored = (ROOT / "exercises" / name).read_text(encoding="utf-8")
+        assert stored == built, "run: python -m tools.build_exercises"
+        assert "**Why.**" not in stored and "# solution" not in stored
+
+
+@pytest.mark.parametrize("number", CHAPTERS)
+def test_each_task_has_its_hints_and_its_own_check(number):
+    for section in read_exercises(number).sections:
+        if section.task:
+            assert section.text.count("<summary>Hint") in (1, 2)
+            assert f'check("{section.task}")' in [c.source for c in section.cells]
 
 
 @each(SOLUTIONS)
-def test_the_exercises_state_each_tasks_points_and_check_it(path):
-    raw, tasks = path.read_text(encoding="utf-8"), CHAPTERS[int(path.name[:2])].tasks
-    assert re.findall(r"\((\d) points?\)", raw) == [str(task.points) for task in tasks]
-    assert re.findall(r'"check\(\\"(\w+)', raw) == [task.name for task in tasks]
-    headings = re.findall(r'"## \d\. .*?(?="cell_type")', raw, re.DOTALL)
-    assert [each.count("<summary>Hint") in (1, 2) for each in headings] == [True] * len(
-        tasks
-    )
+def test_a_solution_repeats_no_number_or_rule_of_a_task(path):
+    repeated = r"\(\d+ points?\)|[Tt]ask \d|any device|Gradients must"
+    assert re.findall(repeated, prose(path)) == []
 
 
 @each([*LESSONS, *SOLUTIONS, ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))])

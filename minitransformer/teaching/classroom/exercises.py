@@ -1,36 +1,57 @@
-"""A chapter's exercise notebook, cut at its headings."""
+"""This module knows the form of an exercise notebook: it writes its parts, and reads them."""
 
 import ast
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode as Cell
 
+from minitransformer.grading import rules
+from minitransformer.grading.feedback.report import worth
 from minitransformer.grading.parsing import PARSING
-from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.lessons import SOURCE
 
 EXERCISES = SOURCE / "exercises"
-HEADING = re.compile(r"\A## \d+\. (.*) \(\d+ points?\)")
+HINTS = "<details>"  # they are folded, at the end of a task's text
+
+
+def opening(title: str, introduction: str = "") -> str:
+    """Return the text of the first cell, which has the rules that hold for every task."""
+    return (
+        f"# {title}\n\n{introduction}Run the first cell. Then, for each task, write your "
+        "answer, run its cell, and run the `check` below it. You may add cells and helper "
+        f"functions.\n\nThese rules hold for every task:\n\n{rules.common_rules()}\n\n"
+        "`check` uses practice inputs. Your instructor may mark the same tasks on others."
+    )
+
+
+def heading(number: int, title: str, points: int) -> str:
+    return f"## {number}. {title} ({worth(points)})"
 
 
 @dataclass(frozen=True)
 class Section:
-    task: str | None  # None for a demonstration
+    """A section holds the cells of one task, or of one demonstration."""
+
     cells: list[Cell]
 
     @property
+    def task(self) -> str | None:
+        return self.cells[0].metadata.get("task", {}).get("name")
+
+    @property
     def title(self) -> str:
-        """Return a task's heading, without its number and points."""
-        return str(HEADING.findall(self.cells[0].source)[0])
+        return self.cells[0].metadata["task"]["title"]
+
+    @property
+    def text(self) -> str:
+        """Return all that stands below the heading: the statement, rules and hints."""
+        return self.cells[0].source.partition("\n")[2].strip()
 
     @property
     def statement(self) -> str:
-        """Return a task's text, without its heading and hints."""
-        text = HEADING.sub("", self.cells[0].source)
-        return text.partition("<details>")[0].strip()
+        return self.text.partition(HINTS)[0].partition(rules.LABEL)[0].strip()
 
 
 @dataclass(frozen=True)
@@ -41,9 +62,22 @@ class Exercises:
     sections: list[Section]
     closing: list[Cell]  # "Your total", and its check
 
+    @classmethod
+    def of(cls, path: Path) -> "Exercises":
+        """Read a notebook of exercises or of solutions, and cut it at its headings."""
+        notebook = nbformat.read(path, as_version=4)
+        groups: list[list[Cell]] = [[]]
+        for cell in notebook.cells:
+            if cell.cell_type == "markdown" and cell.source.startswith("##"):
+                groups.append([])
+            groups[-1].append(cell)
+        first, *middle, last = groups
+        return cls(path.name, notebook.metadata, first, [*map(Section, middle)], last)
+
     @property
     def cells(self) -> list[Cell]:
-        return self.opening + [cell for each in self.sections for cell in each.cells]
+        middle = [cell for section in self.sections for cell in section.cells]
+        return self.opening + middle + self.closing
 
 
 def exercises_file(number: int) -> Path:
@@ -52,22 +86,11 @@ def exercises_file(number: int) -> Path:
 
 
 def read_exercises(number: int) -> Exercises:
-    path = exercises_file(number)
-    notebook = nbformat.read(path, as_version=4)
-    names = (task.name for task in CHAPTERS[number].tasks)
-    opening, sections = Section(None, []), list[Section]()
-    for cell in notebook.cells[:-2]:
-        if cell.cell_type == "markdown" and cell.source.startswith("##"):
-            task = next(names) if HEADING.match(cell.source) else None
-            sections.append(Section(task, []))
-        (sections[-1] if sections else opening).cells.append(cell)
-    return Exercises(
-        path.name, notebook.metadata, opening.cells, sections, notebook.cells[-2:]
-    )
+    return Exercises.of(exercises_file(number))
 
 
 def definitions(cells: list[Cell]) -> dict[str, str]:
-    """The source of each function and class that these cells define."""
+    """Return the source of each function and class that these cells define."""
     with PARSING:
         return {
             node.name: ast.get_source_segment(cell.source, node) or ""

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import nbformat
 from nbformat import NotebookNode as Cell
@@ -11,17 +11,18 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from minitransformer.grading.feedback.oracles import make_cases
 from minitransformer.grading.feedback.report import worth
 from minitransformer.grading.private import PrivateTask, WrittenTask
-from minitransformer.grading.rules import rules
+from minitransformer.grading.rules import own_rules
 from minitransformer.grading.task import Chapter, Task
 from minitransformer.grading.task_list import TaskList
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 from minitransformer.teaching.classroom import personal, written
 from minitransformer.teaching.classroom.assignment import Assignment, title
 from minitransformer.teaching.classroom.exercises import (
-    HEADING,
     Exercises,
     Section,
     definitions,
+    heading,
+    opening,
     read_exercises,
 )
 
@@ -39,8 +40,6 @@ def my_numbers(task, choices):
         print(name, "=", draw_number(student_id, f"{task}.{name}", choices[name]))"""
 
 
-_MENTION = re.compile(r"\btask (\d+)\b")
-
 Places = dict[str, int]  # each task that is asked for -> its number in the handout
 
 
@@ -49,7 +48,7 @@ def make_handout(assignment: Assignment) -> tuple[str, bytes]:
     originals = [read_exercises(number) for number in assignment.numbers]
     first, last = originals[0], originals[-1]
     if assignment.file_hash is None:
-        name, cells = first.file_name, first.cells + first.closing
+        name, cells = first.file_name, first.cells
     else:
         numbers = "_".join(f"{number:02}" for number in assignment.numbers)
         name = first.file_name if first is last else f"chapters_{numbers}.ipynb"
@@ -61,8 +60,8 @@ def make_handout(assignment: Assignment) -> tuple[str, bytes]:
         for chapter, original in zip(assignment.chapters, originals, strict=True):
             course = _course_cells(assignment, chapter, original, places)
             if course and first is not last:
-                heading = original.opening[0].source.partition("\n")[0]
-                cells.append(new_markdown_cell(heading.removesuffix(": exercises")))
+                top = original.opening[0].source.partition("\n")[0]
+                cells.append(new_markdown_cell(top.removesuffix(": exercises")))
             cells += course
         if first is not last and assignment.own:
             cells.append(new_markdown_cell("# Further questions"))
@@ -82,19 +81,16 @@ def _task_list(assignment: Assignment) -> TaskList:
 
 def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
     """The rules, and one cell with every chapter's stamp, the imports and the tasks."""
-    general, imports = originals[0].opening[:2]
-    cells = [new_markdown_cell(general.source), new_code_cell(imports.source)]
+    words, code = (cell.source for cell in originals[0].opening[:2])
     if len(originals) > 1:
-        steps = re.sub(r"\A.*\n\n(These go with \S+ \S+ )?", "", cells[0].source)
-        cells[0].source = f"# {title(assignment.numbers).capitalize()}\n\n{steps}"
-        known = cells[1].source.splitlines()
+        words = opening(title(assignment.numbers).capitalize())
+        known = code.splitlines()
         lines = [x for each in originals for x in each.opening[1].source.splitlines()]
         stamps = [chapter.stamp for chapter in assignment.chapters]
         more = [x for x in dict.fromkeys(lines) if x not in known + stamps]
-        cells[1].source = "\n".join([*stamps, *known[1:], *more])
-    cells[
-        1
-    ].source += f"\n\n# check reads this list, so keep it.\n{_task_list(assignment)}"
+        code = "\n".join([*stamps, *known[1:], *more])
+    code += f"\n\n# check reads this list, so keep it.\n{_task_list(assignment)}"
+    cells = [new_markdown_cell(words), new_code_cell(code)]
     if assignment.personal:
         drawing = [
             inspect.getsource(personal.plain_id),
@@ -122,10 +118,10 @@ def _course_cells(
     cells = list[Cell]()
     for section in reversed(original.sections):
         if section.task in kept:
-            task, text = kept[section.task], HEADING.sub("", section.cells[0].source)
-            text, mentioned = _renumbered(text, task.name, places)
-            words = _heading(task, section.title, places) + text
-            words += _lent(task, places) + _background(task, mentioned, places)
+            task = kept[section.task]
+            top = heading(places[task.name], section.title, task.points)
+            words = f"{top}\n\n{section.text}{_lent(task, places)}"
+            words += _background(task, section.text, places)
             cells[:0] = [new_markdown_cell(words), *section.cells[1:]]
         elif section.task:  # it may give a function that a later section calls
             for name, source in definitions(section.cells).items():
@@ -147,10 +143,6 @@ def _uses(cells: list[Cell], name: str) -> bool:
     return bool(re.search(rf"(?<![.\w]){name}\b", code))
 
 
-def _heading(task: Task | WrittenTask, title: str, places: Places) -> str:
-    return f"## {places[task.name]}. {title} ({worth(task.points)})"
-
-
 def _lent(task: Task, places: Places) -> str:
     """A word on the answers that a task may use, and that nobody is asked for."""
     if not (absent := [name for name in task.builds_on if name not in places]):
@@ -162,42 +154,32 @@ def _lent(task: Task, places: Places) -> str:
     )
 
 
-def _sections_beside(name: str) -> dict[str, Section]:
-    """Return the section of each task in the exercises of this one's chapter."""
-    number = next(n for n, chapter in CHAPTERS.items() if name in chapter.names)
-    return {each.task: each for each in read_exercises(number).sections if each.task}
-
-
-def _renumbered(text: str, name: str, places: Places) -> tuple[str, list[str]]:
-    """Make "task 3" in a task's text fit the handout. Also return the tasks that it means."""
-    meant = []
-
-    def mention(found: re.Match[str]) -> str:
-        other, section = list(_sections_beside(name).items())[int(found[1]) - 1]
-        meant.append(other)
-        if other in places:
-            return f"task {places[other]}"
-        return f"“{section.title}” (see the background below)"
-
-    return _MENTION.sub(mention, text), meant
-
-
-def _background(task: Task, mentioned: Iterable[str], places: Places) -> str:
-    """Return the text of each dropped task that this one mentions or builds on, folded."""
-    needed, words = list(dict.fromkeys([*mentioned, *task.builds_on])), ""
+def _background(task: Task, text: str, places: Places) -> str:
+    """Return the statement of each dropped task that this one needs, folded."""
+    needed, words = list(dict.fromkeys([*_mentioned(text), *task.builds_on])), ""
     for name in needed:  # which grows
-        if name not in places and (section := _sections_beside(name).get(name)):
-            text, more = _renumbered(section.statement, name, places)
-            needed += [each for each in dict.fromkeys(more) if each not in needed]
+        if name not in places and (section := _section_of(name)):
+            needed += [n for n in _mentioned(section.statement) if n not in needed]
             words += (
                 f"\n\n<details><summary>Background, not to be answered: {section.title}"
-                f"</summary>\n\n{text}\n\n</details>"
+                f"</summary>\n\nThis is the task `{name}`.\n\n{section.statement}"
+                "\n\n</details>"
             )
     return words
 
 
+def _mentioned(text: str) -> list[str]:
+    return [name for name in TASKS if f"task `{name}`" in text]
+
+
+def _section_of(name: str) -> Section | None:
+    """Return the task's section in its chapter's exercises. A retired task has none."""
+    number = next(n for n, chapter in CHAPTERS.items() if name in chapter.names)
+    return next((s for s in read_exercises(number).sections if s.task == name), None)
+
+
 def _own_cells(task: PrivateTask | WrittenTask, places: Places) -> Iterator[Cell]:
-    words = f"{_heading(task, task.name, places)}\n\n{task.text}"
+    words = f"{heading(places[task.name], task.name, task.points)}\n\n{task.text}"
     if isinstance(task, WrittenTask):
         yield new_markdown_cell(f"{words}\n\n{written.HOW}")
         yield new_markdown_cell(f"{written.label(task.name)}\n\n")
@@ -205,13 +187,11 @@ def _own_cells(task: PrivateTask | WrittenTask, places: Places) -> Iterator[Cell
     if task.parts:
         parts = (f"{name} ({worth(part[0])})" for name, part in task.parts.items())
         words += f"\n\nThese parts are marked separately: {'; '.join(parts)}."
+    if rules := own_rules(task, is_function=bool(task.cases or task.parts)):
+        words += f"\n\n{rules}"
     words += _lent(task, places)
-    words += (
-        "\n\nOnly your instructor can mark this task, so test it yourself. The rules:\n"
-    )
-    for rule in rules(task, is_function=bool(task.cases or task.parts)):
-        words += f"\n- {rule}"
-    yield new_markdown_cell(words + _background(task, [], places))
+    words += "\n\nOnly your instructor can mark this task, so test it yourself."
+    yield new_markdown_cell(words + _background(task, "", places))
     if task.numbers:
         yield new_code_cell(f"my_numbers({task.name!r}, {task.numbers!r})")
     yield new_code_cell(task.stub)
