@@ -1,12 +1,13 @@
 """The PyTorch twin: the names of `minitransformer.reference`, on any device.
 
-The files to read with each chapter, in order:
+Start with `llama`, a whole model in one file. The other files build a general model,
+whose every part can be replaced. Read them with these chapters:
 
     00, 01    mlp, embeddings, losses
     02, 03    attention, layout, multi_head, block
     04        positions, rope, relative_positions
     05 to 07  norms, mlp, moe
-    08        stack, lm_head, models, cross_attention
+    08        llama, stack, lm_head, models, cross_attention
     09, 10    causal_lm, backward, optimisers, regularisation, trainer, pretraining
     11, 12    lstm, translation, patches, vision
     13, 14    sampling, kv_cache, generation, gqa, latent_attention, quantisation
@@ -14,7 +15,7 @@ The files to read with each chapter, in order:
     16, 18    scans, convolution, linear_attention, dconv_attention
     19 to 21  hooks, lora, rewards
 
-The other files build, load and inspect models.
+The files that remain build, load and inspect models. `fast` is for speed alone.
 """
 
 from torch.nn import Linear
