@@ -9,8 +9,6 @@ from minitransformer.grading.tasks import TASKS
 from tests.grading.answers import ATTENTION, SOFTMAX, WINDOW, softmax_after
 from tests.grading.runners import also_without_fork
 
-pytestmark = also_without_fork
-
 THREE = [TASKS[name] for name in ("softmax", "attention", "window_mask")]
 
 
@@ -30,6 +28,7 @@ THREE = [TASKS[name] for name in ("softmax", "attention", "window_mask")]
         ("softmax(scores)", "RecursionError"),
     ],
 )
+@also_without_fork
 def test_an_accident_costs_only_its_own_task_and_says_why(
     runner, monkeypatch, line, why
 ):
@@ -40,6 +39,7 @@ def test_an_accident_costs_only_its_own_task_and_says_why(
     assert why.lower() in marks[0].feedback.lower()
 
 
+@also_without_fork
 def test_code_that_waits_forever_is_stopped(feedback, monkeypatch):
     monkeypatch.setattr(limits, "WAITING_SECONDS", 0.5)
     assert "not finished" in feedback(
@@ -47,6 +47,7 @@ def test_code_that_waits_forever_is_stopped(feedback, monkeypatch):
     )
 
 
+@also_without_fork
 def test_a_hang_outside_any_function_is_placed_there(feedback, monkeypatch):
     monkeypatch.setattr(limits, "CPU_SECONDS", 0.3)
     said = feedback("softmax", "n = [0 for _ in iter(int, 1) if 0]", softmax_after("n"))
@@ -72,6 +73,7 @@ def test_forged_results_earn_nothing(feedback, forged):
     assert feedback("softmax", softmax_after(line)) != "Correct."
 
 
+@also_without_fork
 def test_no_child_process_outlives_its_attempt(feedback):
     start = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])"
     line = f"import subprocess, sys; raise ValueError({start}.pid)"
@@ -96,6 +98,7 @@ def test_no_child_process_outlives_its_attempt(feedback):
         "%%writefile mine.py\nAXIS = 0",
     ],
 )
+@also_without_fork
 def test_one_students_code_leaves_nothing_to_the_next(feedback, trace):
     feedback("softmax", trace, "import mine", SOFTMAX)
     fresh = (
