@@ -1,4 +1,4 @@
-"""An exam on attention and heads, of 16 points. docs/exams.md explains it.
+"""This is an exam on attention and heads, of 16 points. docs/exams.md explains it.
 
 This copy is public, so change the questions before you set it:
 

@@ -47,7 +47,7 @@ class Repository:
     branch: str
 
     def link(self, path: str) -> str:
-        """A notebook's copy opens in Colab, and any other file on GitHub."""
+        """Return the address that opens a notebook in Colab, or any other file on GitHub."""
         files = f"{self.name}/blob/{self.branch}"
         if path.endswith(".ipynb") and path.startswith(KINDS):
             return f"https://colab.research.google.com/github/{files}/{FOLDER}/{path}"
@@ -66,7 +66,7 @@ def read_address(address: str, branch: str) -> Repository:
 
 
 def for_colab(path: Path, repository: Repository, kind: str = "exercises") -> Any:
-    """With an install cell under the title, links that work anywhere, and no outputs.
+    """Return a copy with an install cell, links that work anywhere, and no outputs.
 
     Its relative links start from the course's folder `kind`.
     """

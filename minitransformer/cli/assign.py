@@ -1,4 +1,4 @@
-"""`minitransformer assign`"""
+"""Define the command `minitransformer assign`."""
 
 from pathlib import Path
 from typing import Annotated

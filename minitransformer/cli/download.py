@@ -1,4 +1,4 @@
-"""`minitransformer download`"""
+"""Define the command `minitransformer download`."""
 
 from typing import Annotated
 

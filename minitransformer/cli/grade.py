@@ -1,4 +1,4 @@
-"""`minitransformer grade`"""
+"""Define the command `minitransformer grade`."""
 
 import sys
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A student's two ways to a mark: `check(...)` in a notebook, and a saved file."""
+"""Mark a student's own work, by `check(...)` in a notebook or from a saved file."""
 
 import atexit
 import difflib
@@ -91,7 +91,7 @@ def _one_task(
 
 @functools.lru_cache(1)
 def _kept_for(*history: object) -> tuple[Runner, dict[str, str]]:
-    """So that only the first check waits for PyTorch, or for a loop that never ends."""
+    """Keep one runner, so that only the first check waits for PyTorch or an endless loop."""
     # This code has run in the kernel already. The sandbox only keeps the rules the same.
     runner = Runner(trusted=True, find_sandbox=quick_sandbox)
     atexit.register(runner.__exit__)
@@ -104,7 +104,7 @@ def _against_the_file(
     saved: tuple[Path, Submission] | None,
     runner: Runner,
 ) -> str:
-    """A kernel remembers cells that have since been changed or deleted; a file does not."""
+    """Say whether the saved file, which lacks the kernel's old cells, gets these marks."""
     if not saved:
         return (
             "A warning: this counts all that you have run, so the saved file may get another "
@@ -197,7 +197,7 @@ def find_chapter(number: int | str) -> Chapter:
 def chapter_of(
     submission: Submission, number: int | None = None, whose: str = "The file"
 ) -> Chapter:
-    """The chapter that is named or stamped, or else that with most answers in the file.
+    """Return the chapter that is named or stamped, or else that with most answers.
 
     It comes at the version whose tasks the file holds.
     """
@@ -216,7 +216,7 @@ def chapter_of(
 
 
 def guess_version(submission: Submission, chapter: Chapter, on_a_tie: int) -> int:
-    """For a file without a stamp: the one with most answers in it, and then most stubs."""
+    """Return the version with most answers in an unstamped file, and then most stubs."""
 
     def evidence(version: int) -> tuple[int, int]:
         names = {task.name for task in chapter.at_version(version).tasks}

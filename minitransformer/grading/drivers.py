@@ -1,4 +1,4 @@
-"""For tasks whose answer is no plain function of arrays.
+"""Help to mark the tasks whose answer is no plain function of arrays.
 
 A task's `driver` is called as `driver(answer, *arguments)` in the student's process,
 with tensors in a PyTorch task. What it returns is compared with the oracle's result.

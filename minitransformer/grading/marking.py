@@ -1,4 +1,4 @@
-"""From a student's cells to a mark for each task."""
+"""Turn a student's cells into a mark for each task."""
 
 import functools
 from collections.abc import Iterator
@@ -26,7 +26,10 @@ def mark_tasks(
     seed: int = PRACTICE_SEED,
     skip: dict[str, str] | None = None,
 ) -> list[Mark]:
-    """`skip` gathers the statements that had to be stopped, to spare the next call."""
+    """Return a mark for each task.
+
+    `skip` gathers the statements that had to be stopped, to spare the next call.
+    """
     execution = Execution(parse_cells(cells), runner, {} if skip is None else skip)
     keys, verdicts = {}, {}
     for index, task in enumerate(tasks):
@@ -41,7 +44,7 @@ def mark_tasks(
 
 @functools.lru_cache(32)
 def _our_key(name: str, seed: int) -> Key:
-    """Made once for a whole class."""
+    """Return the answer key of a course task. It is made once for a whole class."""
     return make_key(TASKS[name], seed)
 
 

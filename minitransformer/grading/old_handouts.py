@@ -1,4 +1,4 @@
-"""Reading the tasks of a handout of release 0.2.0 or earlier, which has no list of them."""
+"""Read the tasks of a handout of release 0.2.0 or earlier, which has no list of them."""
 
 import re
 from collections.abc import Iterator

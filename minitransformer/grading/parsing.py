@@ -1,4 +1,4 @@
-"""Reading cells without running them: what they define, and where they do not parse."""
+"""Read cells without running them: what they define, and where they do not parse."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ _DEFINES = re.compile(
 
 @dataclass(frozen=True)
 class ParsedCode:
-    """A cell. One with a syntax error is cut up, so that the error spoils only a part."""
+    """This is a cell, or a part of one that a syntax error elsewhere must not spoil."""
 
     source: str
     is_whole: bool
@@ -31,7 +31,7 @@ class ParsedCode:
     error: str = ""  # why it does not parse
 
     def definitions(self) -> Iterator[tuple[str, "ast.stmt | ParsedCode"]]:
-        """Each name with its statement; a broken piece stands for its own."""
+        """Yield each name with its statement, or with this code if it does not parse."""
         if self.error and (found := _DEFINES.search(self.source)):
             yield found[1] or found[2], self
         for statement in self.statements:

@@ -1,4 +1,4 @@
-"""Values as JSON, so that nothing which a student's process hands back can run."""
+"""Write values as JSON, so that nothing which a student's process hands back can run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ MAX_ITEMS = 100_000
 
 @dataclass(frozen=True)
 class Unusable:
-    """Stands for a value that is too large, or of a kind that no task asks for."""
+    """This stands for a value that is too large, or of a kind that no task asks for."""
 
     description: str
 

@@ -1,4 +1,4 @@
-"""An instructor's own tasks. docs/grading.md and docs/exams.md show them in use."""
+"""Define an instructor's own tasks. docs/grading.md and docs/exams.md show them in use."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from minitransformer.grading.task import Case, Task
 
 @dataclass(frozen=True, kw_only=True)
 class PrivateTask(Task):
-    """An instructor's own task, with what the students' notebook shows of it."""
+    """This is an instructor's own task, with what the students' notebook shows of it."""
 
     text: str  # in Markdown
     stub: str  # the code that they start from
@@ -25,7 +25,7 @@ class PrivateTask(Task):
 
 @dataclass(frozen=True, kw_only=True)
 class WrittenTask:
-    """A question that is answered in sentences, and that the instructor marks."""
+    """This is a question that is answered in sentences, and that the instructor marks."""
 
     name: str
     points: int

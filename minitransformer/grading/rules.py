@@ -1,4 +1,4 @@
-"""This module puts the rules of marking into words, for exercises and handouts."""
+"""Put the rules of marking into words, for exercises and handouts."""
 
 import numpy as np
 
@@ -64,7 +64,9 @@ def own_rules(task: Task, is_function: bool) -> str:
 def _forbidden(names: tuple[str, ...]) -> str:
     if names == FUSED_ATTENTION:  # most of these names are internal to PyTorch
         return "PyTorch's own attention functions or layers"
-    return "a library's function or method named " + ", ".join(f"`{n}`" for n in names)
+    *others, last = (f"`{name}`" for name in names)
+    listed = f"{', '.join(others)} or {last}" if others else last
+    return f"a library's function or method named {listed}"
 
 
 def _plain(number: float) -> str:

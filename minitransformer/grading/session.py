@@ -1,4 +1,4 @@
-"""What `check` can learn from a running notebook: its file, and cells that did not run."""
+"""Find a running notebook's file, and its cells that did not run, for `check`."""
 
 import os
 from contextlib import suppress

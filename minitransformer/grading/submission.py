@@ -1,4 +1,4 @@
-"""Reading a student's file into cells of code."""
+"""Read a student's file into cells of code."""
 
 import ast
 import hashlib
@@ -91,7 +91,7 @@ def _stamp(text: str) -> tuple[int | None, int | None]:
 
 
 def _cells(path: str, text: str) -> tuple[list[str], list[str], list[tuple[str, str]]]:
-    """The code, the Markdown, and every cell as it is shown."""
+    """Return the code, the Markdown, and every cell as it is shown."""
     notebook = parse_json(text)
     try:
         code, markdown = (
@@ -106,7 +106,7 @@ def _cells(path: str, text: str) -> tuple[list[str], list[str], list[tuple[str, 
 
 
 def _shown(cell: dict[str, Any]) -> str:
-    """The sign for a picture changes when the picture does."""
+    """Return a cell's text, with a sign for each picture that changes when it does."""
 
     def sign(picture: object) -> str:
         digest = hashlib.sha256(ascii(picture).encode()).hexdigest()

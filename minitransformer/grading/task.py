@@ -1,4 +1,4 @@
-"""What a task is."""
+"""Define what a task is, and a chapter of tasks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ FLOAT32_TOLERANCE = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """A function to write or mend, or (without `cases`) a value to predict.
+    """A task is a function to write or fix, or (without `cases`) a value to predict.
 
     The oracle and the misconceptions are NumPy functions, for PyTorch tasks too. For
     a prediction they take no arguments.
@@ -64,16 +64,16 @@ class Chapter:
 
     @property
     def names(self) -> set[str]:
-        """Of the tasks of all its versions."""
+        """Return the names of the tasks of all its versions."""
         return {t.name for each in (self.tasks, *self.earlier.values()) for t in each}
 
     def at_version(self, version: int | None) -> "Chapter":
-        """The chapter as a file of that version knows it."""
+        """Return the chapter as a file of that version knows it."""
         if version not in self.earlier:
             return self
         return replace(self, version=version, tasks=self.earlier[version])
 
     @property
     def stamp(self) -> str:
-        """The comment that opens an exercise file, and survives an export to .py."""
+        """Return the comment that opens an exercise file, and survives an export to .py."""
         return f"# minitransformer exercises: chapter {self.number:02}, version {self.version}"

@@ -1,4 +1,4 @@
-"""The list of tasks in an assignment's handout: writing it, and reading it again.
+"""Write the list of tasks in an assignment's handout, and read it again.
 
 The list tells `check` what to show. An instructor's marks never depend on it.
 """

@@ -1,4 +1,4 @@
-"""The course's lessons. Their files are the only list of the chapters."""
+"""Find the course's lessons. Their files are the only list of the chapters."""
 
 import json
 from dataclasses import dataclass

@@ -154,7 +154,7 @@ def test_a_task_brings_the_text_of_a_dropped_one_that_it_needs(
         ("", ["Only your instructor"], ["Rules", "device", "as integers"]),
         ("torch=True,", ["device of the inputs", "gradients must"], []),
         ("torch=True, gradients=False,", ["return tensors"], ["gradients must"]),
-        ("forbidden=('amax', 'sort'),", ["named `amax`, `sort`"], []),
+        ("forbidden=('amax', 'sort'),", ["named `amax` or `sort`"], []),
         ("integers=True,", ["as integers"], []),
         ("tolerance=0.005,", ["within 0.5%", "at most 0.005"], []),
     ],

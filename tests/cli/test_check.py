@@ -5,8 +5,8 @@ import nbformat
 import pytest
 from nbformat import v4
 
-from minitransformer.grading.listing import read_listing
 from minitransformer.grading.submission import parse_submission
+from minitransformer.grading.task_list import read_task_list
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.classroom.assignment import read_assignment
 from minitransformer.teaching.classroom.handout import make_handout
@@ -131,7 +131,7 @@ def test_a_handout_of_an_earlier_release_is_read_from_its_headings(
             cells=[make[cell["cell_type"]]("".join(cell["source"])) for cell in cells]
         )
         text = nbconvert.PythonExporter().from_notebook_node(notebook)[0]
-    listing = read_listing(parse_submission(name, text.encode()))
+    listing = read_task_list(parse_submission(name, text.encode()))
     assert ", ".join(f"{task.name} {task.points}" for task in listing.course) == course
     assert listing.private == private
 

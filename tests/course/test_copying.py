@@ -34,7 +34,7 @@ SIDE_EFFECTS = re.compile(
 
 @pytest.fixture(autouse=True)
 def no_network_and_no_files(monkeypatch, tmp_path):
-    """For a function that SIDE_EFFECTS misses."""
+    """Stop a function that SIDE_EFFECTS misses from doing harm."""
 
     def refuse(*_, **__):
         pytest.fail("A function used the network. Add it to SIDE_EFFECTS.")
@@ -46,7 +46,7 @@ def no_network_and_no_files(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def no_check_of_shapes():
-    """A student's copy has none, and its errors are slow to write."""
+    """Turn off the check of shapes, which a student's copy lacks, and which is slow."""
     jaxtyping.config.update("jaxtyping_disable", True)
     yield
     jaxtyping.config.update("jaxtyping_disable", False)
@@ -64,7 +64,7 @@ def is_constant(statement):
 
 @functools.cache
 def functions_of_lesson(path):
-    """Only its imports, definitions and constants are run."""
+    """Return a lesson's functions. Only its imports, definitions and constants are run."""
     names, functions = {}, {}
     for cell in code_cells(path):
         for statement in ast.parse(cell.source).body:
@@ -143,7 +143,7 @@ def solves(function, key):
 
 
 def copies(chapter):
-    """For each task but the first, the functions that solve it as they are."""
+    """Return, for each task but the first, the functions that solve it as they are."""
     functions = dict(functions_of_twins())
     for path in LESSONS:
         if int(path.name[:2]) <= chapter.number:

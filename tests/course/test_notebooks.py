@@ -1,4 +1,4 @@
-"""What nbval cannot see."""
+"""These tests check in the notebooks what nbval cannot see."""
 
 import os
 import re

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from minitransformer.grading.events import Called, TaskResult
 from minitransformer.grading.feedback.oracles import Raised, call, make_key
-from minitransformer.grading.feedback.report import NOT_ATTEMPTED
 from minitransformer.grading.feedback.verdicts import judge
 from minitransformer.grading.plain import pack
 from minitransformer.grading.task import Task
@@ -10,13 +10,13 @@ from minitransformer.grading.tasks import CHAPTERS, TASKS
 
 
 def verdict(key, function):
-    """On an answer that behaves as the function does."""
+    """Return the verdict on an answer that behaves as the function does."""
     results = [call(function, case) for case in key.cases]
     events = [
-        {"error": each.error} if isinstance(each, Raised) else {"value": pack(each)}
+        Called(error=each.error) if isinstance(each, Raised) else Called(pack(each))
         for each in results
     ]
-    return judge(key, events, {})
+    return judge(key, TaskResult(events), {})
 
 
 def in_float32(function):
@@ -41,7 +41,7 @@ def test_each_misconception_fails_with_its_own_message_on_any_seed(task, seeds):
             assert verdict(key, wrong).fault.endswith(message), seed
             assert verdict(key, in_float32(wrong)).fault, (seed, message)
         if task.buggy:
-            assert verdict(key, task.buggy).cause == NOT_ATTEMPTED
+            assert not verdict(key, task.buggy).attempted
 
 
 ODD = [None, True, 0, 10**400, np.nan, "a", b"", [], [[]], [[1], 2], (None, None), {}]
@@ -49,7 +49,7 @@ ODD += [np.ones((2, 3, 1, 2), kind) for kind in (bool, np.uint8, np.float16)] + 
 
 
 def spoiled(right):
-    """Results of the wrong kind, and ones that are nearly of the right kind."""
+    """Yield results of the wrong kind, and ones that are nearly of the right kind."""
     yield from ODD
     if isinstance(right, dict):
         yield from (dict.fromkeys(right, each) for each in ODD)
@@ -73,8 +73,8 @@ def test_any_result_gets_a_verdict_in_twelve_lines(task):
     with np.errstate(all="ignore"):
         kinds = list(zip(*map(spoiled, key.expected), strict=False))
     for results in kinds:
-        events = [{"value": pack(each)} for each in results]
-        assert len(judge(key, events, {}).feedback().splitlines()) < 12
+        events = [Called(pack(each)) for each in results]
+        assert len(judge(key, TaskResult(events), {}).feedback().splitlines()) < 12
 
 
 def test_a_diagnosis_ends_though_the_oracle_would_not():

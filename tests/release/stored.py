@@ -1,4 +1,4 @@
-"""Reading and writing a release's folder, and running commands on copies of its files."""
+"""Read and write a release's folder, and run commands on copies of its files."""
 
 import json
 import shutil

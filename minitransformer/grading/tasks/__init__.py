@@ -1,4 +1,4 @@
-"""The tasks, one file a chapter. A task's name is unique in the whole course."""
+"""Gather the tasks, one file a chapter. A task's name is unique in the whole course."""
 
 from dataclasses import replace
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Chapter 00: shapes, broadcasting and a first training step."""
+"""These are the tasks of chapter 00: shapes, broadcasting and a first training step."""
 
 from functools import partial
 from typing import Any
@@ -185,7 +185,7 @@ def _descend(
     moves_bias: bool = True,
     first_loss: int = 0,
 ) -> Case:
-    """What `_step_twice` gives, with the gradient worked out by hand."""
+    """Return what `_step_twice` gives, with the gradient worked out by hand."""
     divisor = divisor or targets.size
     gradient, states, losses = np.zeros_like(targets), [], []
     for _ in range(3):

@@ -1,4 +1,4 @@
-"""Chapter 01: byte-pair encoding, the bigram model and its loss."""
+"""These are the tasks of chapter 01: byte-pair encoding, the bigram model and its loss."""
 
 import math
 
@@ -288,7 +288,7 @@ def _text_cases(rng: np.random.Generator) -> list[Case]:
 
 
 def _sums(losses: Array, counts: Array) -> Array:
-    """Of the first `counts[b]` losses of text b."""
+    """Return the sum of the first `counts[b]` losses of each text b."""
     return np.array([row[:n].sum() for row, n in zip(losses, counts, strict=True)])
 
 

@@ -1,4 +1,4 @@
-"""Chapter 02: softmax, attention and masks."""
+"""These are the tasks of chapter 02: softmax, attention and masks."""
 
 import math
 
@@ -120,7 +120,7 @@ causal_output = Task(
 
 
 def _far_apart(rng: np.random.Generator, queries: int, levels: list[int]) -> Case:
-    """A batch of one. Each key scores near 2048 times its level, exactly in float32."""
+    """Return one text whose keys score near 2048 times their levels, exactly in float32."""
     q, k = (rng.integers(-2, 3, (1, count, 4)) / 2 for count in (queries, len(levels)))
     q[..., 0], k[..., 0] = 64, 64 * np.array(levels)
     v = draw(rng, (1, len(levels), 3)) + 5 * np.arange(len(levels))[:, None]
@@ -202,7 +202,7 @@ sink_attention = Task(
 
 
 def _back(length: int) -> Array:
-    """How far each key (column) lies behind each query (row)."""
+    """Return how far each key (column) lies behind each query (row)."""
     return np.arange(length)[:, None] - np.arange(length)
 
 

@@ -1,4 +1,4 @@
-"""Chapter 03: splitting, measuring and switching off heads."""
+"""These are the tasks of chapter 03: splitting, measuring and switching off heads."""
 
 import math
 from typing import Any
@@ -96,7 +96,7 @@ grouped_weight_count = Task(
 
 
 def _back(weights: Array) -> Array:
-    """How far each key (column) lies behind each query (row)."""
+    """Return how far each key (column) lies behind each query (row)."""
     position = np.arange(weights.shape[-1])
     return position[:, None] - position
 

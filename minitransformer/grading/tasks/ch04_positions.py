@@ -1,4 +1,4 @@
-"""Chapter 04: sinusoids, RoPE and a bias by distance."""
+"""These are the tasks of chapter 04: sinusoids, RoPE and a bias by distance."""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -193,7 +193,7 @@ def _encoding_cases(rng: np.random.Generator) -> list[Case]:
 
 
 def _slowest(rows: Array) -> Array:
-    """The angle of the last pair, from -pi to pi."""
+    """Return the angle of the last pair, from -pi to pi."""
     return np.arctan2(rows[:, -2], rows[:, -1])
 
 

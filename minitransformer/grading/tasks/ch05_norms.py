@@ -1,4 +1,4 @@
-"""Chapter 05: norms, their placement, and warm-up."""
+"""These are the tasks of chapter 05: norms, their placement, and warm-up."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ BUILT_IN_NORMS = (
 
 
 def _norm_cases(rng: np.random.Generator, *weights: str) -> list[Case]:
-    """A large eps, and then tiny vectors, show where eps is added."""
+    """Return cases in which a large eps, and then tiny vectors, show where eps is added."""
     cases: list[Case] = [
         {"x": draw(rng, shape) + np.arange(shape[-1])}
         | {name: rng.integers(11, 30, shape[-1]) / 10 for name in weights}
@@ -172,7 +172,7 @@ def _by_head(q: Array, gain: Array) -> Array:
 
 
 def _gained(normed: Array, gain: Array) -> Array:
-    """From (batch, time, heads, dim) to the shape of the queries."""
+    """Apply the gain, and turn (batch, time, heads, dim) into the shape of the queries."""
     return (gain * normed).reshape(*normed.shape[:2], -1)
 
 

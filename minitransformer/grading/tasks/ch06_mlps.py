@@ -1,4 +1,4 @@
-"""Chapter 06: activations and gates."""
+"""These are the tasks of chapter 06: activations and gates."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -125,7 +125,7 @@ fused_gate = Task(
 
 
 def _dead_unit_cases(rng: np.random.Generator) -> list[Case]:
-    """The inputs are whole numbers, so that a unit can reach exactly 0."""
+    """Return cases of whole numbers, so that a unit can reach exactly 0."""
     cases = []
     for batch, time, width in ((1, 3, 2), (2, 4, 3), (3, 5, 6)):
         x = rng.integers(-2, 3, (batch, time, width)).astype(float)
@@ -151,7 +151,7 @@ def _dead_unit_cases(rng: np.random.Generator) -> list[Case]:
 
 
 def _keeping(rule: Callable[[Array], Any]) -> Callable[..., tuple[Array, ...]]:
-    """`rule` picks the units, from what enters the ReLU: (batch, time, hidden)."""
+    """Keep the units that `rule` picks from the ReLU's input, (batch, time, hidden)."""
 
     def prune(x: Array, w_up: Array, b_up: Array, w_down: Array) -> tuple[Array, ...]:
         kept = rule(x @ w_up + b_up)

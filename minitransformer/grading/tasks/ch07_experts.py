@@ -1,4 +1,4 @@
-"""Chapter 07: routing, dispatch and balance."""
+"""These are the tasks of chapter 07: routing, dispatch and balance."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from minitransformer.grading.tasks.common import draw, sigmoid, softmax
 
 
 def _distinct(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Logits without a tie in any row, on both sides of 0."""
+    """Return logits without a tie in any row, on both sides of 0."""
     ladder = np.broadcast_to(np.arange(shape[-1]) - shape[-1] // 2, shape)
     return rng.permuted(ladder, axis=-1) + rng.integers(1, 9, shape) / 10
 
@@ -170,7 +170,7 @@ router_z_loss = Task(
 
 
 def _visit_cases(rng: np.random.Generator) -> list[Case]:
-    """The small cases have a fixed routing, in which each of the bugs shows."""
+    """Return the cases. The small ones have a fixed routing, in which each bug shows."""
     routings: list[list[list[int]]] = [
         [[2, 0]],
         [[1], [2], [0]],
@@ -198,7 +198,7 @@ def _visits(
     tiled: bool = False,
     back: Callable[[Array], Array] = np.argsort,
 ) -> Array:
-    """`back` makes, from the sorting order, the index that should undo it."""
+    """Dispatch the visits. `back` turns the sorting order into the index that undoes it."""
     (tokens, k), experts = top_k_index.shape, top_k_index.ravel()
     rows = np.tile(x, (k, 1)) if tiled else np.repeat(x, k, axis=0)
     order = np.argsort(experts, kind="stable")

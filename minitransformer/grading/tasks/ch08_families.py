@@ -1,4 +1,4 @@
-"""Chapter 08: the objectives, and a GPT-2 of one's own."""
+"""These are the tasks of chapter 08: the objectives, and a GPT-2 of one's own."""
 
 from collections.abc import Callable
 from functools import partial
@@ -228,7 +228,7 @@ span_corruption = Task(
 
 
 def _checkpoint(rng: np.random.Generator, width: int, depth: int) -> Weights:
-    """GPT-2's names and shapes. The values are quarters, which float32 holds exactly."""
+    """Return weights with GPT-2's names and shapes, in quarters, which float32 holds."""
     layers = {
         "ln_1": (width,),
         "attn.c_attn": (width, 3 * width),
@@ -301,7 +301,10 @@ def _padded_attention(
     cut: str = "phf",
     project: Callable[[Array, Weights, str], Array] = _conv1d,
 ) -> Array:
-    """`allow` gets the real keys as (batch, 1, 1, key). `scale` goes under the root.
+    """Attend within a padded batch.
+
+    `allow` gets the real keys as (batch, 1, 1, key). `scale` goes under the root.
+
 
     `cut` orders c_attn's outputs: by part (q, k or v), head and feature.
     """

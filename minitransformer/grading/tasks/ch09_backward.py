@@ -1,4 +1,4 @@
-"""Chapter 09: gradients by hand."""
+"""These are the tasks of chapter 09: gradients by hand."""
 
 from collections.abc import Callable
 from functools import partial
@@ -279,7 +279,7 @@ def _soft_cap(
     by_x: Callable[..., Array] = lambda z, t, c: 1 - t**2,
     by_cap: Callable[..., Array] = lambda z, t, c: t - z * (1 - t**2),
 ) -> dict[str, Array]:
-    """The two derivatives are functions of z = x / cap, t = tanh(z), and the cap."""
+    """Apply the cap, with derivatives that take z = x / cap, t = tanh(z), and the cap."""
     parts = x / cap, np.tanh(x / cap), cap
     return {
         "y": cap * parts[1],

@@ -1,4 +1,4 @@
-"""Chapter 10: optimisers, packing and the training loop."""
+"""These are the tasks of chapter 10: optimisers, packing and the training loop."""
 
 import math
 from collections.abc import Callable
@@ -262,7 +262,7 @@ def _stopping_cases(rng: np.random.Generator) -> list[Case]:
 def _run_early_stopping(
     answer: Any, val_losses: list[float], patience: int
 ) -> dict[str, int]:
-    """The model's one weight is the number of the epoch that it comes from."""
+    """Run the answer on a model whose one weight is the number of its epoch."""
     import torch
 
     model, trained = torch.nn.Linear(1, 1, bias=False), 0
@@ -386,7 +386,7 @@ def _run_accumulation_step(
 
 
 def _summed_loss(table: Array, inputs: Array, targets: Array) -> tuple[float, Array]:
-    """With its gradient. `table` stacks the embedding and the LM head."""
+    """Return the loss with its gradient. `table` stacks the embedding and the LM head."""
     inputs, targets = inputs[targets != _IGNORED], targets[targets != _IGNORED]
     hidden, one_hot = table[0][inputs], np.eye(table.shape[1])
     p = softmax(hidden @ table[1].T)
@@ -407,7 +407,7 @@ def _accumulated(
     update: Callable[[Array, float], Array] = lambda parts, c: _within(parts.sum(0), c),
     report: Callable[[Array], Any] = np.sum,
 ) -> dict[str, Any]:
-    """Each of the three functions gets arrays with a row for each micro-batch."""
+    """Accumulate a step. Each function gets arrays with a row for each micro-batch."""
     table = np.stack(list(weights.values()))
     losses, gradients = zip(
         *(_summed_loss(table, *b) for b in micro_batches), strict=True

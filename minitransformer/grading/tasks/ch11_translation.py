@@ -1,4 +1,4 @@
-"""Chapter 11: recurrence, attention, teacher forcing and BLEU."""
+"""These are the tasks of chapter 11: recurrence, attention, teacher forcing and BLEU."""
 
 import operator
 from collections import Counter
@@ -139,7 +139,7 @@ def _corpus_precision(
         right.sum() / lengths.clip(0).sum()
     ),
 ) -> float:
-    """`join` gets each translation's credit, and its length less n - 1."""
+    """Compute the precision. `join` gets each credit, and each length less n - 1."""
     right = [
         credit(_grams(words, n), [_grams(each, n) for each in theirs])
         for words, theirs in zip(translations, references, strict=True)

@@ -1,4 +1,4 @@
-"""Chapter 12: patches, their positions and their attention."""
+"""These are the tasks of chapter 12: patches, their positions and their attention."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -11,7 +11,7 @@ from minitransformer.grading.tasks.common import Shape, draw, softmax
 
 
 def _squares(picture: Array, size: int) -> Array:
-    """(rows, columns, channels, size, size)"""
+    """Return the patches as (rows, columns, channels, size, size)."""
     windows = np.lib.stride_tricks.sliding_window_view(picture, (size, size), (1, 2))
     return np.moveaxis(windows[:, ::size, ::size], 0, 2)
 
@@ -96,7 +96,7 @@ parameter_change = Task(
 
 
 def _merged(x: Array, columns: int, axes: Shape = (0, 1, 3, 2, 4, 5)) -> Array:
-    """Axes 1 and 3 say which square it is, and 2 and 4 which of its corners."""
+    """Merge the patches. Axes 1 and 3 pick the square, and 2 and 4 its corner."""
     batch, _, width = x.shape
     cut = x.reshape(batch, -1, 2, columns // 2, 2, width)
     return cut.transpose(axes).reshape(batch, -1, 4 * width)
@@ -206,12 +206,12 @@ attention_rollout = Task(
 
 
 def _centres(old: int, new: int) -> Array:
-    """Where each new patch lies among the old ones."""
+    """Return where each new patch lies among the old ones."""
     return (np.arange(new) + 0.5) * old / new - 0.5
 
 
 def _stretch(old: int, new: int, places: Callable[[int, int], Array]) -> Array:
-    """The matrix (old, new) of a linear interpolation."""
+    """Return the matrix (old, new) of a linear interpolation."""
     return np.array(
         [np.interp(places(old, new), range(old), row) for row in np.eye(old)]
     )
@@ -225,7 +225,7 @@ def _resized(
     moved_in: bool = True,
     moved_out: bool = True,
 ) -> Array:
-    """The flags say whether the features' axis is moved, or only reshaped."""
+    """Resize the table. The flags say if the features' axis is moved, or only reshaped."""
     grid = (table[1:].T if moved_in else table[1:]).reshape(-1, *old)
     down, across = (_stretch(*sizes, places) for sizes in zip(old, new, strict=True))
     grid = down.T @ grid @ across

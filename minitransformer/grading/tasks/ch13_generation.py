@@ -1,4 +1,4 @@
-"""Chapter 13: sampling, and the KV cache."""
+"""These are the tasks of chapter 13: sampling, and the KV cache."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from minitransformer.grading.tasks.common import draw, scores_of, softmax
 
 
 def _ahead(probabilities: Array) -> Array:
-    """For each token, the probability of all the more probable ones."""
+    """Return, for each token, the probability of all the more probable ones."""
     return (probabilities > probabilities[:, None]) @ probabilities
 
 
@@ -117,7 +117,7 @@ def _stored_first(q: Array, k: Array, v: Array, keys: Array, values: Array) -> o
 
 
 def _weighted(weights_of: Callable[[Array], Array]) -> Callable[..., object]:
-    """The step, with something else in the softmax's place."""
+    """Take the step, with something else in the softmax's place."""
 
     def step(q: Array, *rest: Array) -> object:
         _, keys, values = _cached(q, *rest)
@@ -236,7 +236,7 @@ def _min_p(logits: Array, temperature: float, p_base: float) -> Array:
 
 
 def _keeping(rule: Callable[[Array, Array, float], Array]) -> Callable[..., Array]:
-    """Min-p with another rule(logits, probabilities, p_base) for what is kept."""
+    """Apply min-p with another rule(logits, probabilities, p_base) for what is kept."""
 
     def wrong(logits: Array, temperature: float, p_base: float) -> Array:
         each = softmax(logits / temperature)

@@ -1,4 +1,4 @@
-"""Chapter 14: fewer heads and fewer tokens in the cache."""
+"""These are the tasks of chapter 14: fewer heads and fewer tokens in the cache."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Chapter 15: the online softmax, and tiles."""
+"""These are the tasks of chapter 15: the online softmax, and tiles."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ _STARTS_AT_ZERO = (
 
 
 def _quarters(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Numbers that float32 holds exactly, even beside 1000."""
+    """Return numbers that float32 holds exactly, even beside 1000."""
     return rng.integers(-6, 7, shape) / 4
 
 
@@ -38,7 +38,7 @@ def _summary_cases(rng: np.random.Generator) -> list[Case]:
 
 
 def _merged(a: Summary, b: Summary, totals: int = 1, sums: int = 1) -> Summary:
-    """Each factor is raised to a power: 1 applies it, 0 forgets it, -1 inverts it."""
+    """Merge two states. A factor's power of 1 applies it, 0 forgets it, -1 inverts it."""
     top = max(a[0], b[0])
     first, second = np.exp(a[0] - top), np.exp(b[0] - top)
     return (
@@ -247,7 +247,7 @@ def _tiled_loss(
     targets: Array,
     total: Callable[[list[Array]], Array] = lambda parts: _logsumexp(np.hstack(parts)),
 ) -> Array:
-    """`total` makes each token's logsumexp from the tiles of logits."""
+    """Compute the loss. `total` makes each token's logsumexp from the tiles of logits."""
     chosen = np.sum(hidden * np.vstack(tiles)[targets], axis=-1)
     return total([hidden @ tile.T for tile in tiles]) - chosen
 

@@ -1,4 +1,4 @@
-"""Chapter 16: state-space models and linear attention."""
+"""These are the tasks of chapter 16: state-space models and linear attention."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -50,7 +50,7 @@ def _step_pairs(rng: np.random.Generator) -> list[Case]:
 def _joining(
     rule: Callable[..., tuple[Array, Array]],
 ) -> Callable[[Array, Array], Array]:
-    """From a rule(a1, b1, a2, b2) for the joined a and b."""
+    """Make an answer from a rule(a1, b1, a2, b2) for the joined a and b."""
     return lambda first, second: np.stack(
         rule(first[..., 0], first[..., 1], second[..., 0], second[..., 1]), axis=-1
     )

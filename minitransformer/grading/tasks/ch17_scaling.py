@@ -1,4 +1,4 @@
-"""Chapter 17: counting compute, and fitting a law to it."""
+"""These are the tasks of chapter 17: counting compute, and fitting a law to it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -115,7 +115,7 @@ def _tokens_needed(
 
 
 def _unchecked(law: Law, parameters: float, target: float, floor: float) -> float:
-    """It takes only a target below `floor` to be out of reach."""
+    """Solve for the tokens, and take only a target below `floor` to be out of reach."""
     E, A, alpha, B, beta = law
     room = target - E - A / parameters**alpha
     return np.inf if target < floor else (B / room) ** (1 / beta)
@@ -124,7 +124,7 @@ def _unchecked(law: Law, parameters: float, target: float, floor: float) -> floa
 def _edited(
     function: Callable[..., Any], edit: Callable[..., Law]
 ) -> Callable[..., Any]:
-    """The function, with a law that was misread."""
+    """Return the function, with a law that was misread."""
     return lambda law, *rest: function(edit(*law), *rest)
 
 

@@ -1,4 +1,4 @@
-"""Chapter 18: a short convolution, and the parts of a search."""
+"""These are the tasks of chapter 18: a short convolution, and the parts of a search."""
 
 from collections.abc import Callable
 from functools import partial
@@ -249,7 +249,7 @@ def _continued(x: Array, state: Array, weight: Array) -> tuple[Array, Array]:
 
 
 def _storing(rows: Callable[[Array, Array, Array], Array]) -> Callable[..., object]:
-    """The right output y, and the end of rows(x, state, y) as the new state."""
+    """Give the right output y, and the end of rows(x, state, y) as the new state."""
 
     def wrong(x: Array, state: Array, weight: Array) -> object:
         y, _ = _continued(x, state, weight)

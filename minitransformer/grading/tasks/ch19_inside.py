@@ -1,4 +1,4 @@
-"""Chapter 19: activation patching, ablation and induction heads."""
+"""These are the tasks of chapter 19: activation patching, ablation and induction heads."""
 
 from collections.abc import Callable
 from typing import Any
@@ -131,7 +131,7 @@ mean_ablate = Task(
 
 
 def _induction_keys(ids: Array, shift: int = 1) -> Array:
-    """(query, key): True `shift` places after each earlier copy of the query's token."""
+    """Mark the keys that lie `shift` places after each earlier copy of a query's token."""
     return np.roll(np.tril(ids[:, None] == ids, -1), shift, axis=1)
 
 
@@ -140,7 +140,7 @@ def _score(weights: Array, keys: Array) -> Array:
 
 
 def _only(keys: Array, step: int) -> Array:
-    """Each row's first key, or with a step of -1, its last."""
+    """Keep each row's first key, or with a step of -1, its last."""
     return keys & (keys[:, ::step].cumsum(axis=1)[:, ::step] == 1)
 
 
@@ -184,11 +184,11 @@ induction_score = Task(
 
 
 def _run_small_model(answer: Any, x: Any, direction: Any, w: Any) -> Any:
-    """The model is tanh(layer(x)), and its layer is x @ w."""
+    """Run the answer on the model tanh(layer(x)), whose layer is x @ w."""
     from torch import nn
 
     class Failure(Exception):
-        """Stands for any error in a forward pass."""
+        """This stands for any error in a forward pass."""
 
     class Layer(nn.Module):
         def forward(self, x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Chapter 20: adapters, labels and intervals."""
+"""These are the tasks of chapter 20: adapters, labels and intervals."""
 
 from functools import partial
 

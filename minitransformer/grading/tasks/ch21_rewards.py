@@ -1,4 +1,4 @@
-"""Chapter 21: log-probabilities of replies, advantages, and losses on preferences."""
+"""These are the tasks of chapter 21: learning from rewards and from preferences."""
 
 import math
 from collections.abc import Callable

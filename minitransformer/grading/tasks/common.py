@@ -1,4 +1,4 @@
-"""What several chapters' tasks share. Oracles do not use the twins that they rival."""
+"""Several chapters' tasks share these. Oracles do not use the twins that they rival."""
 
 from collections.abc import Callable
 
@@ -20,12 +20,12 @@ FUSED_ATTENTION = (
 
 
 def draw(rng: np.random.Generator, shape: Shape) -> Array:
-    """Numbers with one decimal, which a student can follow by hand."""
+    """Return numbers with one decimal, which a student can follow by hand."""
     return rng.integers(-20, 21, shape) / 10
 
 
 def drawn(*shapes: dict[str, Shape]) -> Callable[[np.random.Generator], list[Case]]:
-    """One case for each dict of shapes."""
+    """Return a function that draws one case for each dict of shapes."""
     return lambda rng: [
         {name: draw(rng, shape) for name, shape in each.items()} for each in shapes
     ]

@@ -1,1 +1,1 @@
-"""Marking a whole class: what the commands `grade` and `assign` do. See docs/grading.md."""
+"""Hand out the course and mark a whole class: the commands `start`, `assign` and `grade`."""

@@ -1,4 +1,4 @@
-"""Names that could give one student's mark to another. Each is refused, with the way on."""
+"""Refuse names that could give one student's mark to another, and say what to do."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def names_in(paths: Iterable[PurePosixPath], folder: str) -> set[frozenset[str]]
 
 
 def check_places(name: str, first: PurePosixPath, second: PurePosixPath) -> None:
-    """Two sections can each have a student of one name."""
+    """Refuse one name in two places, since two sections can each have such a student."""
     if not (first.is_relative_to(second) or second.is_relative_to(first)):
         raise InputError(
             f"Both {first} and {second} hold work of {name}. Rename one if they are two "
@@ -116,7 +116,7 @@ def check_canvas(uploads: list[Upload], known: dict[Owner, list[Seen]]) -> None:
 
 
 def _with_two_contents(uploads: list[Upload]) -> list[str]:
-    """Two students can each have a file of one name in their folders."""
+    """Return the name of a file that stands in two folders with different contents."""
     first: dict[PurePosixPath, Upload] = {}
     for upload in uploads:
         other = first.setdefault(upload.path, upload)

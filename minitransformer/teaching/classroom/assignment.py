@@ -1,4 +1,4 @@
-"""What a class is marked on: the tasks of chapters, as the instructor's own file changes them."""
+"""Read what a class is marked on: the chapters' tasks, as an assignment file changes them."""
 
 import difflib
 import hashlib
@@ -44,17 +44,17 @@ class Assignment:
 
     @property
     def personal(self) -> list[PrivateTask]:
-        """The tasks in which each student has numbers of their own."""
+        """Return the tasks in which each student has numbers of their own."""
         return [t for t in self.own if isinstance(t, PrivateTask) and t.numbers]
 
     @property
     def worth(self) -> dict[str, int]:
-        """The points of each task in the handout."""
+        """Return the points of each task in the handout."""
         by_machine = {task.name: task.points for task in self.tasks({})}
         return by_machine | {task.name: task.points for task in self.written}
 
     def course_tasks(self, chapter: Chapter) -> list[Task]:
-        """Those that count, of this version of a chapter."""
+        """Return the tasks that count, of this version of a chapter."""
         taken = {task.name for task in self.own}
         lent = self.withheld.get(chapter.number, ())
         return [
@@ -67,7 +67,7 @@ class Assignment:
         ]
 
     def tasks(self, versions: Versions) -> list[Task]:
-        """All that a machine marks in a file of these versions, or else of the newest."""
+        """Return all that a machine marks in a file of these versions, or of the newest."""
         held = [each.at_version(versions.get(each.number)) for each in self.chapters]
         private = [task for task in self.own if isinstance(task, PrivateTask)]
         return [task for each in held for task in self.course_tasks(each)] + [*private]
@@ -152,7 +152,7 @@ def _chapters(path: Path, found: dict[str, Any]) -> list[Chapter]:
 
 
 def _as_assigned(chapter: Chapter, named: set[str]) -> Chapter:
-    """Without the versions that lack a named task: an older stamp must not dodge it."""
+    """Drop the versions that lack a named task, so that an older stamp cannot avoid it."""
     if not named <= {task.name for task in chapter.tasks}:
         return chapter  # the file was written for an earlier handout
     earlier = {
@@ -170,7 +170,7 @@ def _worth(task: PrivateTask | WrittenTask, points: int) -> PrivateTask | Writte
 
 
 def _withheld(assignment: Assignment) -> dict[int, tuple[str, ...]]:
-    """In one notebook, a function that is given would answer another chapter's task."""
+    """Return, by chapter, the given functions that would answer another chapter's task."""
     if len(assignment.chapters) == 1:
         return {}
     asked = {t.name for c in assignment.chapters for t in assignment.course_tasks(c)}

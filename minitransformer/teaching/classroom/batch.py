@@ -1,4 +1,4 @@
-"""Marking the students, several at a time. A stored mark that still holds is kept."""
+"""Mark the students, several at a time. A stored mark that still holds is kept."""
 
 import os
 import queue
@@ -28,7 +28,7 @@ MAX_WORKERS = 8  # each holds a PyTorch of its own
 
 @dataclass(frozen=True)
 class GradingPlan:
-    """What one run marks on."""
+    """The plan holds the assignment, the seed and the options of one run of `grade`."""
 
     assignment: Assignment
     seed: int
@@ -38,7 +38,7 @@ class GradingPlan:
     trusted: bool = False  # the files may run without a sandbox, where there is none
 
     def changed_rule(self, settings: dict[str, Any]) -> str:
-        """What a stored mark was given under, if that is not what this run uses."""
+        """Name the setting in which a stored mark differs from this run, if any does."""
         if settings["assignment_sha256"] != self.assignment.file_hash:
             return "assignment file"
         return "seed" if settings["seed"] != self.seed else ""
@@ -147,7 +147,7 @@ def _blank(student: Student, plan: GradingPlan, choice: Choice) -> Record:
 def _with_answers(
     record: Record, student: Student, assignment: Assignment, submission: Submission
 ) -> Record:
-    """With the written answers, and the id that the student's numbers come from."""
+    """Add the written answers, and the id that the student's numbers come from."""
     written = {t.name: find_answer(submission, t.name) for t in assignment.written}
     record = replace(record, marked=True, written=written)
     if not assignment.personal:

@@ -1,4 +1,4 @@
-"""Which of a student's files counts, whether they come in one batch or in several."""
+"""Choose which of a student's files counts, whether they come in one batch or several."""
 
 import ast
 import hashlib
@@ -47,7 +47,7 @@ def choose_file(
     old: Record | None = None,
     out: Path | None = None,
 ) -> tuple[Choice, list[Seen]]:
-    """The newest, unless it attempts no more than half as many tasks as another.
+    """Choose the newest, unless it attempts no more than half as many tasks as another.
 
     With it come all the files seen so far, the newest first. A later batch can make
     any of them the one that counts, so the folder `out` keeps a copy of each.
@@ -56,7 +56,7 @@ def choose_file(
     earlier = {
         _identity(file): file
         for file in (old.seen if old else [])
-        if file.attempts >= 0 or file.file not in here  # it may have been mended
+        if file.attempts >= 0 or file.file not in here  # it may have been repaired
     }
     found: list[Choice] = []
     for handed in each_file(student, MAX_FILES_EACH):
@@ -109,12 +109,12 @@ def _moment(file: Seen) -> list[float]:
 
 
 def _rank(file: Seen) -> tuple[list[float], int, list[float], str]:
-    """Of files that were saved at the same time, the fuller one comes first."""
+    """Order files by time, and those of the same time by how many tasks they attempt."""
     return _moment(file), file.attempts, file.order, file.file
 
 
 def _identity(file: Seen) -> tuple[object, ...]:
-    """Its content, with Canvas's number for the upload or else with its name."""
+    """Identify a file by its content, with Canvas's upload number or else its name."""
     return file.sha256, file.order[0] or file.file
 
 
@@ -123,7 +123,7 @@ def _attempts_enough(file: Seen, most: int) -> bool:
 
 
 def describe(best: Seen, seen: list[Seen]) -> str:
-    """Why each of the other files does not count."""
+    """Say why each of the other files does not count."""
     notes = []
     for file in seen:
         name = PurePosixPath(file.file).name
@@ -190,7 +190,7 @@ def _blank(chapter: int) -> Submission:
 
 
 def _code(submission: Submission, name: str) -> list[str]:
-    """Without its comments, docstring and layout."""
+    """Return a definition's code, without its comments, docstring and layout."""
     definition = submission.definitions.get(name)
     if not isinstance(definition, ast.FunctionDef | ast.ClassDef):
         return []

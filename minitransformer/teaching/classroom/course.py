@@ -1,4 +1,4 @@
-"""Copying the course into a student's folder, without ever losing their work."""
+"""Copy the course into a student's folder, without ever losing their work."""
 
 import contextlib
 import hashlib
@@ -85,7 +85,7 @@ def _cleared(path: Path) -> bytes:
 
 
 def _fingerprint(content: bytes) -> str:
-    """Of a notebook, the cells alone: Jupyter rewrites the metadata of any file it saves."""
+    """Hash a file, or a notebook's cells alone, since Jupyter rewrites its metadata."""
     notebook = parse_json(content)
     with contextlib.suppress(LookupError, TypeError):  # any other file counts whole
         cells = [
@@ -97,7 +97,7 @@ def _fingerprint(content: bytes) -> str:
 
 
 def _read_record(path: Path) -> dict[str, list[str]]:
-    """Without a readable record, every file that differs counts as the student's."""
+    """Read the record. Without one, every file that differs counts as the student's."""
     match parse_json(path.read_bytes()) if path.exists() else None:
         case {"format": int(version)} if version > RECORD_FORMAT:
             raise InputError(

@@ -1,4 +1,4 @@
-"""This module knows the form of an exercise notebook: it writes its parts, and reads them."""
+"""Write the parts of an exercise notebook, and cut one into its sections."""
 
 import ast
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The class's scores: the stored marks, with what the instructor has entered on top."""
+"""Work out the class's scores from the stored marks and what the instructor has entered."""
 
 import itertools
 import unicodedata
@@ -35,7 +35,7 @@ class Problem(Enum):
 
 @dataclass
 class Entry:
-    """One student's result in one task."""
+    """An entry is one student's result in one task."""
 
     score: float | None  # None until there is a verdict
     points: int
@@ -70,7 +70,7 @@ class Row:
 
     @property
     def share(self) -> float | None:
-        """Of the points. Zeros for lack of a file to mark give none."""
+        """Return the fraction of the points, or None if there was nothing to mark."""
         given = self.record.marked or any(e.overridden for e in self.entries.values())
         if not given or self.total is None:
             return None
@@ -100,7 +100,7 @@ class Row:
 def read_rows(
     out: Path, assignment: Assignment, aliases: Mapping[str, Collection[str]]
 ) -> list[Row]:
-    """`aliases` gives, by id, the other ids under which a student is enrolled."""
+    """Return a row for each student. `aliases` gives, by id, a student's other ids."""
     rows = [_row(record) for record in records.each_record(out)]
     names = Counter(row.student for row in rows)
     for row in rows:
@@ -131,7 +131,7 @@ def _row(record: Record) -> Row:
 def _settle_ids(
     rows: list[Row], tasks: list[str], aliases: Mapping[str, Collection[str]]
 ) -> None:
-    """An id earns points once: for its owner, or for nobody until the instructor says."""
+    """Let an id earn points once: for its owner, or for nobody until the instructor says."""
     users = defaultdict(list)
     for row in rows:
         users[row.record.typed_id].append(row)
@@ -188,7 +188,7 @@ def is_called(given: str, name: str, id: str) -> bool:
 
 
 def _apply_overrides(path: Path, rows: list[Row]) -> None:
-    """The file is the instructor's. It is made empty once, and from then on only read."""
+    """Apply the instructor's file. It is made empty once, and from then on only read."""
     if not path.exists():
         write_atomically(path, format_sheet([OVERRIDES]))
     sheet = read_sheet(path, "student")
@@ -215,7 +215,7 @@ def _apply_overrides(path: Path, rows: list[Row]) -> None:
 
 
 def task_names(rows: list[Row]) -> list[str]:
-    """Of every version that the class holds, those of the newest first."""
+    """Return the tasks of every version that the class holds, those of the newest first."""
     newest = sorted(rows, key=lambda r: [*r.record.versions.values()], reverse=True)
     return list(dict.fromkeys(name for row in newest for name in row.entries))
 

@@ -1,4 +1,4 @@
-"""A Gradescope autograder: its zip, and what runs inside it."""
+"""Make the zip of a Gradescope autograder, and run inside it."""
 
 import io
 import json
@@ -48,7 +48,7 @@ exec python3 -P -m minitransformer.teaching.classroom.gradescope "$root"
 
 
 def make_autograder(assignment_file: Path, assignment: Assignment) -> bytes:
-    """It carries this very code and the seed, so its marks are those of `grade`."""
+    """Return a zip with this very code and the seed, so its marks are those of `grade`."""
     needs = [
         n for n in metadata.requires("minitransformer") or [] if "extra ==" not in n
     ]
@@ -103,7 +103,7 @@ def run(root: Path) -> int:
 
 
 def _ids(path: Path) -> tuple[str, ...]:
-    """The student numbers and addresses of those who handed this in."""
+    """Return the student numbers and addresses of those who handed this in."""
     users = json.loads(path.read_bytes()).get("users", []) if path.exists() else []
     return tuple(str(u[key]) for u in users for key in ("sid", "email") if u.get(key))
 

@@ -1,4 +1,4 @@
-"""The students' notebook for an assignment: its tasks and points, and none of its secrets."""
+"""Make the students' notebook for an assignment, with its tasks and none of its secrets."""
 
 import inspect
 import re
@@ -44,7 +44,7 @@ Places = dict[str, int]  # each task that is asked for -> its number in the hand
 
 
 def make_handout(assignment: Assignment) -> tuple[str, bytes]:
-    """The file's name, and its content."""
+    """Return the file's name, and its content."""
     originals = [read_exercises(number) for number in assignment.numbers]
     first, last = originals[0], originals[-1]
     if assignment.file_hash is None:
@@ -80,7 +80,7 @@ def _task_list(assignment: Assignment) -> TaskList:
 
 
 def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
-    """The rules, and one cell with every chapter's stamp, the imports and the tasks."""
+    """Return the rules, and one cell with every chapter's stamp, imports and tasks."""
     words, code = (cell.source for cell in originals[0].opening[:2])
     if len(originals) > 1:
         words = opening(title(assignment.numbers).capitalize())
@@ -108,7 +108,7 @@ def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
 def _course_cells(
     assignment: Assignment, chapter: Chapter, original: Exercises, places: Places
 ) -> list[Cell]:
-    """The sections that count, and the demonstrations that need no other."""
+    """Return the sections that count, and the demonstrations that need no other."""
     kept = {task.name: task for task in assignment.course_tasks(chapter)}
     whole = set[str]()  # the tasks that count, with all that they build on
     for task in chapter.tasks:
@@ -144,7 +144,7 @@ def _uses(cells: list[Cell], name: str) -> bool:
 
 
 def _lent(task: Task, places: Places) -> str:
-    """A word on the answers that a task may use, and that nobody is asked for."""
+    """Name the answers that a task may use, and that nobody is asked for."""
     if not (absent := [name for name in task.builds_on if name not in places]):
         return ""
     calls = [f"`{name}({', '.join(make_cases(TASKS[name], 0)[0])})`" for name in absent]

@@ -1,4 +1,4 @@
-"""The files in a folder or a zip. A zip is read where it is, and never unpacked."""
+"""List the files in a folder or a zip. A zip is read where it is, and never unpacked."""
 
 import io
 import stat
@@ -33,7 +33,7 @@ class Upload:
 
 @contextmanager
 def open_inbox(source: Path, out: Path) -> Iterator[list[Upload]]:
-    """Without hidden files, and without the results if `out` lies within."""
+    """Yield the files, but no hidden ones, and not the results if `out` lies within."""
     if source.is_dir():
         yield _tidy(_in_folder(source, out.resolve()))
     elif source.exists():
@@ -47,7 +47,7 @@ def open_inbox(source: Path, out: Path) -> Iterator[list[Upload]]:
 
 
 def unzip(upload: Upload) -> list[Upload]:
-    """The notebooks and Python files in a student's own zip, but in no zip within it."""
+    """Return the notebooks and Python files in a student's zip, but in no zip within it."""
     path = Path(upload.path.name)
     if len(content := upload.read()) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB.")
@@ -75,7 +75,7 @@ def _tidy(uploads: Iterator[Upload]) -> list[Upload]:
 
 
 def _name(raw: str) -> PurePosixPath:
-    """With one spelling of each accent, and nothing that cannot be written as UTF-8."""
+    """Return the path with one spelling of each accent, and only what UTF-8 can write."""
     name = raw.encode(errors="surrogateescape").decode(errors="replace")
     return PurePosixPath(unicodedata.normalize("NFC", name))
 

@@ -1,4 +1,4 @@
-"""Opening the grade records and assignment files of earlier releases.
+"""Open the grade records and assignment files of earlier releases.
 
 Nothing else in this package reads a meaning out of the words of a message.
 """

@@ -1,4 +1,4 @@
-"""What the name of one file or folder says about its owner."""
+"""Read what the name of one file or folder says about its owner."""
 
 import re
 from dataclasses import dataclass
@@ -75,5 +75,5 @@ def telling_words(name: str, besides: str = "") -> frozenset[str]:
 
 
 def _split(name: str) -> frozenset[str]:
-    """A name without letters or digits is one word."""
+    """Return the words of a name. A name without letters or digits is one word."""
     return frozenset(re.findall(r"[^\W\d_]+|\d+", name.casefold()) or name.split())

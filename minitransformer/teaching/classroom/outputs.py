@@ -1,4 +1,4 @@
-"""Writing the tables and pages, without ever replacing what a person has written."""
+"""Write the tables and pages, without ever replacing what a person has written."""
 
 import hashlib
 import itertools
@@ -29,7 +29,7 @@ def check_free(out: Path) -> None:
 
 
 class Outputs:
-    """A folder's results. A file that was edited gets another name, listed in `kept`."""
+    """This writes a folder's results. An edited file gets another name, listed in `kept`."""
 
     def __init__(self, out: Path) -> None:
         self.out, self.seals = out, _seals(out)
@@ -67,7 +67,7 @@ class Outputs:
 
 
 def _seals(out: Path) -> dict[str, str]:
-    """A line without a name is for grades.csv."""
+    """Return the stored SHA-256 of each file. A line without a name is for grades.csv."""
     path = out / SEALS
     text = read_bytes(path).decode(errors="replace") if path.exists() else ""
     pairs = (line.partition("  ") for line in text.splitlines())

@@ -1,4 +1,4 @@
-"""What differs from student to student: the inputs, and the numbers in a question."""
+"""Draw what differs from student to student: the inputs, and the numbers in a question."""
 
 import ast
 import hashlib
@@ -67,7 +67,7 @@ def numbers_of(task: PrivateTask, who: str) -> dict[str, float]:
 
 
 def as_marked(task: Task, who: str) -> list[tuple[str, Task]]:
-    """The task on this student's numbers, or its parts. Each has its column's name."""
+    """Return the task on this student's numbers, or its parts, with their columns' names."""
     if not isinstance(task, PrivateTask):
         return [(task.name, task)]
     if task.numbers:

@@ -1,4 +1,4 @@
-"""The folder of a class's marks: one set of rules for all."""
+"""Settle what a run of `grade` marks, so that one folder has one set of rules."""
 
 from collections import Counter
 from itertools import pairwise
@@ -43,7 +43,7 @@ def make_plan(
     file: Path | None,
     seed: int | None,
 ) -> GradingPlan:
-    """What is not given comes from the earlier runs, or else from the files."""
+    """Return the plan. What is not given comes from earlier runs, or else from the files."""
     stored = [(r.versions, r.settings) for r in records.each_record(out)]
     votes = Counter(each for held, _ in stored for each in held.items())
     if assignment is None or not stored:
@@ -81,7 +81,7 @@ def check_times(students: list[Student], due: float) -> None:
 def check_rules(
     out: Path, plan: GradingPlan, students: list[Student], afresh: bool
 ) -> None:
-    """One table must not mix marks that were given under different rules."""
+    """Refuse to mix marks that were given under different rules in one table."""
     present = {student.id or student.name: student for student in students}
     for record in records.each_record(out):
         if list(record.versions) != plan.assignment.numbers:

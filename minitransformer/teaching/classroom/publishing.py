@@ -1,4 +1,4 @@
-"""The steps of `grade` before and after the marking itself."""
+"""Write a class's tables and pages, and tell the instructor what needs attention."""
 
 from collections import Counter
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""One JSON file a student: the marks, and all that a dispute needs. The rest is made from them."""
+"""Store one JSON file for each student, with the marks and all that a dispute needs."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ FORMAT_VERSION = 3
 
 @dataclass(frozen=True)
 class Seen:
-    """A file that a student has handed in, in this batch or an earlier one."""
+    """This is a file that a student has handed in, in this batch or an earlier one."""
 
     file: str
     sha256: str | None
@@ -61,7 +61,7 @@ class Record:
 
 
 def file_stem(student: str, id: str) -> str:
-    """Safe on any system, and different even for names that differ only in case."""
+    """Return a file name that is safe anywhere, and differs even if only the case does."""
     digest = hashlib.sha256(f"{student}\n{id}".encode()).hexdigest()[:8]
     return re.sub(r"\W+", "_", student)[:40] + f"-{id}" * bool(id) + f"-{digest}"
 
@@ -77,7 +77,7 @@ def find(out: Path, student: str, id: str) -> Record | None:
 
 
 def each_record(out: Path) -> Iterator[Record]:
-    """One at a time, so that memory does not grow with the class."""
+    """Yield the records one at a time, so that memory does not grow with the class."""
     return map(_read, sorted((out / "marks").glob("[!.]*.json")))
 
 
@@ -88,7 +88,7 @@ def copy_of(file: str, sha256: str | None) -> str:
 
 
 def _path(out: Path, student: str, id: str) -> Path:
-    """Anonymous ids can differ in case alone, which some file systems ignore."""
+    """Return a record's path. Anonymous ids can differ in case alone, which may be lost."""
     name = id if id.isdecimal() else file_stem(student, id)
     return out / "marks" / f"{name}.json"
 

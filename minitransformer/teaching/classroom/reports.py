@@ -1,4 +1,4 @@
-"""A page for each student, and one that tells the instructor what to teach again."""
+"""Write a page for each student, and one that tells the instructor what to teach again."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ UNKNOWN, BY_HAND = "No cause was found.", "Below full marks, by your score."
 
 @dataclass(frozen=True)
 class Summary:
-    """How the class did in one task."""
+    """A summary says how the class did in one task."""
 
     name: str
     scored: int  # how many students have a score

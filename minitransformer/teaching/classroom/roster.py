@@ -1,4 +1,4 @@
-"""Whose each file is: that of the first folder or file in its path that names a person.
+"""Find each file's owner: the first folder or file in its path that names a person.
 
 The other files never give it another owner. They can only show that its name has two
 meanings, and then the instructor is asked.
@@ -32,7 +32,7 @@ class Handed:
 
     @property
     def order(self) -> list[float]:
-        """Greater for a newer file."""
+        """Return a key that is greater for a newer file."""
         return [self.attachment, self.upload.saved, *self.within]
 
 
@@ -46,7 +46,7 @@ class Student:
 
 @dataclass(frozen=True)
 class Naming:
-    """What the instructor has said about the names."""
+    """This holds what the instructor has said about the names."""
 
     plain: bool = False
     canvas: bool = False
@@ -100,7 +100,7 @@ class _NameReader:
     def read_source(
         self, source: Path, uploads: list[Upload]
     ) -> Iterator[tuple[PurePosixPath, Upload]]:
-        """The source itself can be one student's folder or zip."""
+        """Yield each file with its place. The source itself can be one student's."""
         name = source.resolve().name if source.is_dir() else source.stem
         level = self.naming.level
         own = level == 0 or bool(from_moodle(name) and not self.naming.plain)
@@ -116,7 +116,7 @@ class _NameReader:
         return ((PurePosixPath(), replace(u, path=name / u.path)) for u in uploads)
 
     def _may_own(self, name: str, uploads: list[Upload]) -> bool:
-        """Late work such as mine.py, alone in dan.zip, may be Dan's."""
+        """Say whether late work, such as mine.py alone in dan.zip, may be Dan's."""
         work = [each for each in uploads if _is_work(each.path)]
         if not self.known or len(work) != 1 or (file := work[0]).path.parts[1:]:
             return False
@@ -159,7 +159,7 @@ class _NameReader:
     def _holds_students(
         self, folder: PurePosixPath, inside: list[Upload], alone: bool
     ) -> bool:
-        """If not, the folder is one student's."""
+        """Say whether the folder holds several students' work, and not one's."""
         name, level, plain = folder.name, len(folder.parts), self.naming.plain
         tops = {each.path.parts[0] for each in inside}
         if not plain and (from_moodle(name) or any(map(from_moodle, tops))):
@@ -201,7 +201,7 @@ def _is_work(path: PurePosixPath) -> bool:
 
 
 def each_file(student: Student, most: int) -> list[Handed]:
-    """The newest files, with each zip opened."""
+    """Return the newest files, with each zip opened."""
     files = (each for handed in student.files for each in _opened(handed))
     return list(itertools.islice(files, most))
 

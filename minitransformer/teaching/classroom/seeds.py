@@ -1,4 +1,4 @@
-"""The secret seed. A short one can be found by trying each against a feedback page."""
+"""Keep the secret seed. A short one can be found by trying each against a feedback page."""
 
 import secrets
 from pathlib import Path
@@ -19,7 +19,7 @@ def seed_file(assignment_file: Path) -> Path:
 
 
 def kept_seed(assignment_file: Path) -> int:
-    """Made once and kept beside the file, where `assign` and `grade` both find it."""
+    """Return the seed that `assign` and `grade` share, and make it if there is none."""
     path = seed_file(assignment_file)
     if not path.exists():
         try:

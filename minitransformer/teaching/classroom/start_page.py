@@ -1,4 +1,4 @@
-"""The page on which JupyterLab opens. Its table is made from the lessons' own titles."""
+"""Make the page on which JupyterLab opens, with a table of the lessons' own titles."""
 
 from pathlib import Path
 from typing import Any

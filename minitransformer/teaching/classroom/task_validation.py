@@ -1,4 +1,4 @@
-"""Finding a fault in an instructor's own task now, and not halfway through a class."""
+"""Find a fault in an instructor's own task now, and not halfway through a class."""
 
 import math
 from collections.abc import Collection
@@ -58,7 +58,7 @@ def _check_parts(task: PrivateTask) -> None:
 
 
 def _check_numbers(task: PrivateTask) -> None:
-    """The handout holds them as Python, so they must be plain."""
+    """Refuse numbers that are not plain, since the handout holds them as Python."""
     if not isinstance(task.numbers, dict) or not all(
         isinstance(name, str) and _are_choices(choices)
         for name, choices in task.numbers.items()

@@ -1,4 +1,4 @@
-"""Which chapter a class has handed in, and which version of the tasks a file holds."""
+"""Find which chapter a class has handed in, and which version of the tasks a file holds."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ MAX_SURVEYED = 5  # of a student's files
 
 
 def survey(students: list[Student]) -> Counter[tuple[int, int]]:
-    """How many files hold each chapter, at each version."""
+    """Count the files that hold each chapter, at each version."""
     votes = Counter[tuple[int, int]]()
     for student in students:
         for handed in each_file(student, MAX_SURVEYED):
@@ -43,7 +43,7 @@ def commonest_chapter(votes: Counter[tuple[int, int]]) -> int | None:
 def usual_versions(
     chapters: list[Chapter], votes: Counter[tuple[int, int]]
 ) -> Versions:
-    """What a file is taken to hold if it does not show."""
+    """Return the versions that a file is taken to hold if it does not show its own."""
     return {
         each.number: max(
             [each.version, *each.earlier], key=lambda v: votes[each.number, v]
@@ -55,7 +55,7 @@ def usual_versions(
 def versions_held(
     submission: Submission, chapters: list[Chapter], usual: Versions, name: str
 ) -> Versions:
-    """By the stamps, or else by the answers."""
+    """Return the file's versions, by its stamps or else by its answers."""
     stamped, held = submission.stamps, {}
     for chapter in chapters:
         if (version := stamped.get(chapter.number)) is None:
@@ -66,7 +66,7 @@ def versions_held(
 
 
 def cases_digest(versions: Versions) -> str:
-    """It changes when a test case or a rule of these tasks is corrected."""
+    """Return a hash that changes when a test case or a rule of these tasks is corrected."""
     digests = "".join(_digest(*each) for each in versions.items())
     return hashlib.sha256(digests.encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Written answers: finding them in a file, and the sheet in which a person marks them."""
+"""Find the written answers in a file, and keep the sheet in which a person marks them."""
 
 import hashlib
 import re
@@ -32,7 +32,7 @@ class Answer:
 
     @property
     def key(self) -> str:
-        """A score holds for these words of this student. No spreadsheet reads it as a number."""
+        """Tie a score to this student's words. No spreadsheet reads the key as a number."""
         content = "\n".join([self.who, self.task, *self.text.split()])
         return "k" + hashlib.sha256(content.encode()).hexdigest()[:16]
 

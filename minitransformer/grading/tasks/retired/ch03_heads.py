@@ -1,4 +1,4 @@
-"""The tasks of chapter 03 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 03."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The tasks of chapter 07 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 07."""
 
 import numpy as np
 from numpy import ndarray as Array

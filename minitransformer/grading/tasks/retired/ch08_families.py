@@ -1,4 +1,4 @@
-"""The tasks of chapter 08 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 08."""
 
 from collections.abc import Callable
 from functools import partial
@@ -58,7 +58,7 @@ def _layer_cases(rng: np.random.Generator, part: str) -> list[Case]:
 def _heads(
     x: Array, w: Weights, name: str, heads: int, future: int = 0, scale: float = 1
 ) -> Array:
-    """`future` is how many later tokens a query can see."""
+    """Attend in each head. `future` is how many later tokens a query can see."""
     q, k, v = (
         np.stack(np.split(_linear(x, w, f"{name}.{part}"), heads, axis=-1))
         for part in ("query", "key", "value")
@@ -98,7 +98,7 @@ gpt2_attention = Task(
 def _block(
     x: Array, w: Weights, name: str, heads: int, step: Callable[..., Array]
 ) -> Array:
-    """`step(x, norm, layer)` puts one layer on the residual stream."""
+    """Run a block. `step(x, norm, layer)` puts one layer on the residual stream."""
     layers = {
         "mixer": lambda h: _attention(h, w, f"{name}.mixer", heads),
         "mlp": lambda h: _linear(

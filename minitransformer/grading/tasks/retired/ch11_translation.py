@@ -1,4 +1,4 @@
-"""The tasks of chapter 11 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 11."""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -62,7 +62,7 @@ def _precision_cases(rng: np.random.Generator) -> list[Case]:
 
 
 def _counts(written: list[str], reference: list[str], n: int) -> Array:
-    """How often each of the translation's n-grams stands in it, and in the reference."""
+    """Count each of the translation's n-grams in it, and in the reference."""
     ours, theirs = (
         [tuple(words[i : i + n]) for i in range(len(words) - n + 1)]
         for words in (written, reference)
@@ -73,7 +73,7 @@ def _counts(written: list[str], reference: list[str], n: int) -> Array:
 def _precision(
     written: list[str], reference: list[str], n: int, *, most: float
 ) -> float:
-    """`most` caps the credit for one n-gram; with inf the reference does."""
+    """Compute the precision. `most` caps an n-gram's credit; with inf the reference does."""
     ours, theirs = _counts(written, reference, n)
     return np.minimum(ours, theirs).clip(max=most).sum() / ours.sum()
 

@@ -1,4 +1,4 @@
-"""The tasks of chapter 14 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 14."""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -9,7 +9,7 @@ from minitransformer.grading.tasks.common import FUSED_ATTENTION, draw, drawn, s
 
 
 def _heads(weight: Array, groups: int, size: int) -> Array:
-    """(groups, heads in a group, size, width)"""
+    """Return the weight as (groups, heads in a group, size, width)."""
     return np.array(np.split(weight, len(weight) // size)).reshape(
         groups, -1, size, weight.shape[1]
     )

@@ -1,4 +1,4 @@
-"""The tasks of chapter 16 that only exercise files of version 1 hold."""
+"""Only exercise files of version 1 hold these tasks of chapter 16."""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -13,7 +13,7 @@ def _decays(rng: np.random.Generator, time: int) -> Array:
 
 
 def _decay_mask(decay: Array) -> Array:
-    """[t, s]: the product of the decays after s, up to t's own."""
+    """Return, at [t, s], the product of the decays after s, up to t's own."""
     after = np.tri(len(decay), k=-1, dtype=bool)
     return np.tril(np.where(after, decay[:, None], 1).cumprod(axis=0))
 
@@ -114,7 +114,7 @@ def _masked_early(q: Array, k: Array, v: Array, decay: Array) -> Array:
 
 
 def _with_a_long_text(rng: np.random.Generator) -> list[Case]:
-    """The product of its decays is too small for float32."""
+    """Add a text so long that the product of its decays is too small for float32."""
     long = {name: draw(rng, (50, 2)) for name in "qkv"} | {"decay": np.full(50, 0.1)}
     return [*_sequences(rng), long]
 

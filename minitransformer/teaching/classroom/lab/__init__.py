@@ -1,4 +1,4 @@
-"""Opening JupyterLab in a student's folder."""
+"""Open JupyterLab in a student's folder."""
 
 import os
 import sysconfig
