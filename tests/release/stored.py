@@ -22,7 +22,7 @@ def write(path, entries):
 
 
 def copy_in(source, stored):
-    shutil.copytree(source, stored)
+    shutil.copytree(source, stored, ignore=shutil.ignore_patterns("*.lock"))
     for path in [*stored.rglob("*.py"), *stored.rglob("*.ipynb")]:
         path.rename(f"{path}{INERT}")
 
