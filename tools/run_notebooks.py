@@ -24,7 +24,8 @@ def run(path: Path) -> None:
     client = NotebookClient(notebook, kernel_name="python3", record_timing=False)
     client.coalesce_streams, client.store_widget_state = True, False
     client.execute(cwd=path.parent)
-    notebook.metadata = METADATA
+    ours = {k: v for k, v in notebook.metadata.items() if k == "minitransformer"}
+    notebook.metadata = METADATA | ours  # a lesson lists its downloads there
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         if "outputs" in cell:
