@@ -40,7 +40,7 @@ def attention_weights(
     mask: Bool[Tensor, "..."] | None = None,
     bias: Real[Tensor, "..."] | None = None,
 ) -> Float[Tensor, "... query key"]:
-    """How much each query takes from each key."""
+    """Return how much each query takes from each key."""
     check_mask_and_bias(mask, bias)
     q, k = safe_to_multiply(q), safe_to_multiply(k)
     with full_precision(q.device):
@@ -66,7 +66,7 @@ def share_kv_heads(
 def sum_groups(
     gradient: Float[Tensor, "batch heads key dim"], kv_heads: int
 ) -> Float[Tensor, "batch kv_heads key dim"]:
-    """Sharing, backward: a KV head collects the gradients of its query heads."""
+    """Give each KV head the sum of the gradients of its query heads."""
     batch, _, keys, dim = gradient.shape
     return gradient.reshape(batch, kv_heads, -1, keys, dim).sum(dim=2)
 

@@ -38,7 +38,7 @@ def plain_with_dropout(
 
 
 def triton(q: Tensor, k: Tensor, v: Tensor, mask: Mask, bias: Tensor | None) -> Tensor:
-    """Our GPU kernel and nothing else."""
+    """Run our GPU kernel, or say why it cannot run."""
     if obstacle := kernels.obstacle(q, k, v, bias):
         raise InputError(f"The triton kernel {obstacle}. Try the flash kernel.")
     return kernels.attention(q, k, v, mask)
@@ -53,7 +53,7 @@ KERNELS: dict[str, Kernel] = {
 
 
 def with_dropout(kernel: Kernel, dropout: Dropout | None) -> Kernel:
-    """In training, dropout acts on the attention weights, so their matrix is formed."""
+    """Return the kernel or, in training, one that drops attention weights."""
     if not (dropout and dropout.active):
         return kernel
     if kernel is fused.attention:  # PyTorch's kernel has a dropout of its own

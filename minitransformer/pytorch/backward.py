@@ -14,7 +14,7 @@ def gradients(
     documents: TensorLike | None = None,
     balance: float = 0.0,
 ) -> dict[str, Tensor]:
-    """The gradient of next_token_loss for every weight that is not frozen, by name."""
+    """Return the gradient of next_token_loss for each weight that is not frozen."""
     loss = next_token_loss(model, ids, documents, balance)
     weights = trainable(model)
     grads = torch.autograd.grad(loss, [*weights.values()], materialize_grads=True)

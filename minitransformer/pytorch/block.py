@@ -19,7 +19,7 @@ Layer = Callable[..., Tensor]
 
 
 class Block(nn.Module):
-    """A token mixer, usually attention, and an MLP. Each adds to the residual stream."""
+    """Adds a token mixer, usually attention, and then an MLP to the residual stream."""
 
     def __init__(
         self,
@@ -53,6 +53,6 @@ class Block(nn.Module):
         return self.mlp_norm(x + self.dropout(self.feed_forward(x, layout)))
 
     def feed_forward(self, x: Tensor, layout: Layout) -> Tensor:
-        """Experts need the layout, so that padding takes none of their capacity."""
+        """Call the MLP. Experts also get the layout, so that they can skip padding."""
         sparse = isinstance(self.mlp, MixtureOfExperts)
         return self.mlp(x, layout) if sparse else self.mlp(x)

@@ -17,7 +17,7 @@ IGNORE = -100  # the target that F.cross_entropy leaves out of its mean
 
 
 def as_rows(ids: TensorLike, documents: TensorLike | None) -> tuple[Tensor, Tensor]:
-    """Without `documents`, each row is one."""
+    """Return the ids and their documents. By default, each row is one document."""
     ids = torch.as_tensor(ids)
     rows = torch.ones_like(ids) if documents is None else torch.as_tensor(documents)
     check_targets(ids, rows)
@@ -27,7 +27,7 @@ def as_rows(ids: TensorLike, documents: TensorLike | None) -> tuple[Tensor, Tens
 def has_target(
     documents: Integer[Tensor, "batch time"],
 ) -> Bool[Tensor, "batch time-1"]:
-    """True where the next token belongs to the same document."""
+    """Mark each token whose next token belongs to the same document."""
     scored = (documents[:, :-1] == documents[:, 1:]) & (documents[:, 1:] != 0)
     if scored.is_cpu and not scored.any():  # to read it on a GPU is to wait
         raise InputError("There is nothing to predict: no document has two tokens.")
@@ -46,7 +46,7 @@ def next_token_loss(
     documents: TensorLike | None = None,
     balance: float = 0.0,
 ) -> Float[Tensor, ""]:
-    """The mean cross-entropy of the next token, plus `balance` times the balance loss."""
+    """Return the next token's mean cross-entropy, plus `balance` times the balance loss."""
     check_predicts(model.config)
     ids, rows = as_rows(ids, documents)
     packed = None if documents is None else rows[:, :-1]

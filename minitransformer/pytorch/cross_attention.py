@@ -22,7 +22,7 @@ from minitransformer.pytorch.positions import Positions
 
 @dataclass(frozen=True)
 class Source:
-    """The encoder's output, to which the decoder attends."""
+    """Holds the encoder's output, to which the decoder attends."""
 
     hidden: Float[Tensor, "batch time width"]
     layout: Layout
@@ -36,7 +36,7 @@ class Source:
 
 
 class CrossAttention(MultiHeadAttention):
-    """The queries come from one sequence, and the keys and values from another."""
+    """Takes its queries from one sequence, and its keys and values from another."""
 
     def __init__(self, width: int, config: AttentionConfig) -> None:
         super().__init__(
@@ -44,7 +44,7 @@ class CrossAttention(MultiHeadAttention):
         )
 
     def project_source(self, source: Source) -> KeyValues:
-        """The source does not change during generation, so this is done once."""
+        """Return the source's keys and values, which generation computes only once."""
         k = split_heads(self.key(source.hidden), self.config.kv_heads)
         v = split_heads(self.value(source.hidden), self.config.kv_heads)
         return KeyValues(k, v, source.layout)
@@ -52,7 +52,7 @@ class CrossAttention(MultiHeadAttention):
     def forward(  # type: ignore[override]
         self, x: Float[Tensor, "batch time width"], layout: Layout, state: KeyValues
     ) -> Float[Tensor, "batch time width"]:
-        """`state` is what `project_source` gave."""
+        """Attend to the keys and values that `project_source` gave, passed as `state`."""
         q = split_heads(self.query(x), self.config.heads)
         mask = Mask(layout, state.layout)  # it hides only the padding
         heads = with_dropout(self.kernel, self.dropout)(q, state.k, state.v, mask, None)
@@ -60,7 +60,7 @@ class CrossAttention(MultiHeadAttention):
 
 
 class CrossBlock(Block):
-    """Self-attention, cross-attention, and the MLP."""
+    """Runs self-attention, then cross-attention, and then the MLP."""
 
     def __init__(self, config: Config, positions: Positions, kind: str) -> None:
         super().__init__(config, positions, kind)

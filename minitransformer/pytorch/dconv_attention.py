@@ -16,7 +16,7 @@ from minitransformer.pytorch.positions import Positions
 
 
 class DConvAttention(MultiHeadAttention):
-    """Each query, key and value also describes the tokens just before its own."""
+    """Convolves each query, key and value with those of the tokens just before it."""
 
     def __init__(
         self, width: int, config: AttentionConfig, positions: Positions

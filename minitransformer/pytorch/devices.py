@@ -75,7 +75,7 @@ def _is_present(device: torch.device) -> bool:
 
 
 def send(x: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """`x.to(device)`, without waiting until a GPU has done its earlier work."""
+    """Move x to the device, without waiting until a GPU has done its earlier work."""
     return x.to(device, non_blocking=device.type == "cuda")
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Embedding(nn.Module):
-    """A table with one learned vector for each id."""
+    """Looks up one learned vector for each id."""
 
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()

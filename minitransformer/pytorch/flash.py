@@ -33,7 +33,7 @@ def flash_attention(
     layout: Layout | None = None,
     tile: int = TILE,
 ) -> Float[Tensor, "batch heads query value_dim"]:
-    """Attention without the matrix of scores; on a recent GPU, by the Triton kernel.
+    """Compute attention without the matrix of scores; on a recent GPU, with Triton.
 
     The queries are the last of the keys' tokens, whose `layout` may hold padding or
     several documents. A `window` is a query's own key and the window - 1 before it.
@@ -45,14 +45,14 @@ def flash_attention(
 def self_mask(
     q: Tensor, k: Tensor, causal: bool, window: int | None, layout: Layout | None
 ) -> Mask:
-    """The mask for queries that line up with the last keys."""
+    """Return the mask for queries that line up with the last keys."""
     queries, keys = q.shape[2], k.shape[2]
     layout = layout or shared_layout(1, max(queries, keys), q.device)
     return Mask(layout[-queries:], layout[-keys:], causal or bool(window), window)
 
 
 def tile_buffer(q: Tensor, k: Tensor, tile: int) -> Tensor:
-    """Memory for one tile of scores. Asking for new memory at every tile is slow."""
+    """Allocate one tile of scores. Asking for new memory at every tile is slow."""
     rows, columns = min(tile, q.shape[2]), min(tile, k.shape[2])
     return q.new_empty((*q.shape[:2], rows, columns))
 
@@ -60,7 +60,7 @@ def tile_buffer(q: Tensor, k: Tensor, tile: int) -> Tensor:
 def tile_scores(
     q: Tensor, k: Tensor, bias: Tensor | None, mask: Mask, place: Tile, buffer: Tensor
 ) -> Tensor:
-    """One tile of the scores, written into the buffer. q has been scaled."""
+    """Write one tile of the scores into the buffer. q has been scaled."""
     rows, columns, masked = place
     q, k = q[:, :, rows], k[:, :, columns]
     scores = torch.matmul(q, k.mT, out=buffer[:, :, : q.shape[2], : k.shape[2]])
@@ -80,12 +80,12 @@ def prepare(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _exp_(x: Tensor) -> Tensor:
-    """exp, in place and by way of base 2, which a CPU does twice as fast."""
+    """Compute exp in place, by way of base 2, which a CPU does twice as fast."""
     return x.mul_(math.log2(math.e)).exp2_()
 
 
 def _add_product_(acc: Tensor, a: Tensor, b: Tensor) -> None:
-    """acc += a @ b, in one operation. It wants three axes, so batch and heads join."""
+    """Add a @ b to acc in one operation, for which batch and heads become one axis."""
     acc.flatten(0, 1).baddbmm_(a.flatten(0, 1), b.flatten(0, 1))
 
 
@@ -97,7 +97,7 @@ def flash_forward(
     bias: Real[Tensor, "batch heads query key"] | None = None,
     tile: int = TILE,
 ) -> tuple[Float[Tensor, "batch heads query value_dim"], Tensor]:
-    """The output, and each query's logsumexp of its scores."""
+    """Return the output, and each query's logsumexp of its scores."""
     output = v.new_empty((*q.shape[:3], v.shape[3]))
     q, k, v = prepare(q, k, v)
     logsumexp, buffer = torch.empty_like(q[..., :1]), tile_buffer(q, k, tile)
@@ -128,7 +128,7 @@ def flash_backward(
     bias: Real[Tensor, "batch heads query key"] | None = None,
     tile: int = TILE,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-    """The gradients of q, k, v and bias, from flash_forward's inputs and results."""
+    """Return the gradients of q, k, v and bias, from flash_forward's inputs and results."""
     (q, k, v), (output, logsumexp) = prepare(*inputs), results
     d_output = at_least_float32(d_output)
     d_q, d_k, d_v = torch.zeros_like(q), torch.zeros_like(k), torch.zeros_like(v)
@@ -192,7 +192,7 @@ def best_flash(
     bias: Tensor | None = None,
     tile: int = TILE,
 ) -> Tensor:
-    """The Triton kernel if it suits the job and the machine, and these tiles if not."""
+    """Run the Triton kernel if it suits the job and the machine, and these tiles if not."""
     if kernels.is_best(q, k, v, bias):
         return kernels.attention(q, k, v, mask)
     return Tiled.apply(q, k, v, bias, mask, tile)

@@ -18,7 +18,7 @@ def pool_heads(weight: Tensor, kv_heads: int, head_size: int) -> Tensor:
 
 
 def group_heads(model: AnyModel, kv_heads: int) -> AnyModel:
-    """A new model, which needs some more training to recover."""
+    """Return a new model with pooled KV heads. It needs more training to recover."""
     attention = replace(model.config.attention, kv_heads=kv_heads)
     with torch.device("meta"):  # shapes alone
         rebuilt = build(model.config)

@@ -54,7 +54,7 @@ def patch(
     at: str = "output",
     cacheable: bool = False,
 ) -> Iterator[None]:
-    """Inside `with`, each named layer's output, or input, becomes change(a copy of it).
+    """Replace each named layer's output, or input, by change(a copy of it).
 
     The input of "*.mixer.output" holds the heads, side by side. Generation runs
     the whole text at each step, unless `cacheable` says that tokens do not mix.
@@ -72,7 +72,7 @@ def patch(
 
 
 def _patchable(model: nn.Module) -> list[str]:
-    """A list of layers, or a position scheme, is never called, so it has no output."""
+    """Name the layers that are called. A list or a position scheme has no output."""
     layers = named_layers(model).items()
     return [
         n for n, each in layers if n and type(each).forward is not nn.Module.forward
@@ -80,7 +80,7 @@ def _patchable(model: nn.Module) -> list[str]:
 
 
 def copy_with(model: Module, new: dict[int, Any]) -> Module:
-    """A deep copy in which new[id(layer)] takes the place of a layer, and its hooks."""
+    """Return a deep copy in which new[id(layer)] takes a layer's place and hooks."""
     replaced = [layer for layer in model.modules() if id(layer) in new]
     result = copy.deepcopy(model, new)  # it takes those layers as already copied
     for layer in replaced:
@@ -90,7 +90,7 @@ def copy_with(model: Module, new: dict[int, Any]) -> Module:
 
 
 def bare_copy(layer: Module) -> Module:
-    """A deep copy of one layer, without the hooks of `watch` and `patch`."""
+    """Return a deep copy of one layer, without the hooks of `watch` and `patch`."""
     result = copy.deepcopy(layer)
     for kind, key, _ in _hooks(result):
         del getattr(result, kind)[key]

@@ -17,7 +17,7 @@ from minitransformer.pytorch.regularisation import Dropout
 
 
 class DownProjection(nn.Module):
-    """Down to a latent of a few features, and a norm."""
+    """Projects down to a latent of a few features, and normalises it."""
 
     def __init__(self, width: int, rank: int) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class DownProjection(nn.Module):
 
 
 class LatentAttention(nn.Module):
-    """Every head's keys and values are made from one latent vector.
+    """Makes every head's keys and values from one latent vector.
 
     RoPE cannot pass through that, so it gets a small key of its own, for all the heads.
     """
@@ -58,7 +58,7 @@ class LatentAttention(nn.Module):
     def project(
         self, x: Float[Tensor, "batch time width"], layout: Layout
     ) -> tuple[Tensor, Tensor, KeyValues]:
-        """The queries without and with RoPE, and all that is cached."""
+        """Return the queries without and with RoPE, and all that is cached."""
         q = self.query(self.squeeze_query(x) if self.squeeze_query else x)
         q, size = split_heads(q, self.config.heads), self.config.head_size
         k_rope, latent = self.rotary_key(x)[:, None], self.squeeze(x)[:, None]
@@ -86,7 +86,7 @@ class LatentAttention(nn.Module):
         latent: Tensor,
         mask: Mask,
     ) -> Tensor:
-        """Ordinary attention, with keys and values for every head."""
+        """Make keys and values for every head, and run ordinary attention."""
         heads = self.config.heads
         k_content = split_heads(self.key(latent[:, 0]), heads)
         q = torch.cat([q_content, q_rope], dim=-1)
@@ -102,7 +102,7 @@ class LatentAttention(nn.Module):
         latent: Tensor,
         mask: Mask,
     ) -> Tensor:
-        """The same result, from the latents alone: q · (W c) is (q W) · c."""
+        """Attend to the latents themselves: q · (W c) is (q W) · c."""
         shape = (self.config.heads, self.config.head_size, -1)
         w_key, w_value = (
             self.key.weight.reshape(shape),

@@ -11,7 +11,7 @@ EVERY = slice(None)
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Each token's document, and its position there. Padding is document 0."""
+    """Holds each token's document, and its position there. Padding is document 0."""
 
     positions: Integer[Tensor, "batch time"]
     documents: Integer[Tensor, "batch time"]
@@ -20,19 +20,19 @@ class Layout:
         return Layout(self.positions[:, tokens], self.documents[:, tokens])
 
     def shift(self, offset: int | Integer[Tensor, "batch 1"]) -> "Layout":
-        """The same tokens, so many positions later."""
+        """Return the layout of the same tokens, `offset` positions later."""
         return Layout(self.positions + offset, self.documents)
 
 
 def make_layout(mask: Bool[Tensor, "batch time"]) -> Layout:
-    """One document a row, from a mask that is False on padding."""
+    """Lay out one document in each row, from a mask that is False on padding."""
     # Counting real tokens makes a text start at 0 even when it is padded on the left.
     positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
     return Layout(positions, documents=mask.long())
 
 
 def packed_layout(documents: Integer[Tensor, "batch time"]) -> Layout:
-    """Several documents a row. A new one begins wherever the number changes."""
+    """Lay out several documents in a row. One begins wherever the number changes."""
     index = torch.arange(documents.shape[1], device=documents.device)
     begins = (documents != documents.roll(1, dims=1)) | (index == 0)
     start = (index * begins).cummax(dim=1).values
@@ -41,7 +41,7 @@ def packed_layout(documents: Integer[Tensor, "batch time"]) -> Layout:
 
 @dataclass(frozen=True)
 class Mask:
-    """Which keys each query may attend to. It is a rule, until its matrix is asked for."""
+    """Says which keys each query may attend to. It makes its matrix only on request."""
 
     queries: Layout
     keys: Layout
@@ -51,7 +51,7 @@ class Mask:
     def matrix(
         self, rows: slice = EVERY, columns: slice = EVERY
     ) -> Bool[Tensor, "batch 1 query key"]:
-        """A token reads only its own document and, if causal, nothing after itself."""
+        """Let a token read only its own document and, if causal, nothing after itself."""
         queries, keys = self.queries, self.keys
         q, k = queries.positions[:, rows, None], keys.positions[:, None, columns]
         allowed = queries.documents[:, rows, None] == keys.documents[:, None, columns]

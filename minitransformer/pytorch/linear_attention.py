@@ -29,7 +29,7 @@ Scan = Callable[..., tuple[Tensor, Tensor]]
 
 
 class LinearAttentionBase(nn.Module):
-    """What the three share: queries, keys and values, a convolution, and the output projection."""
+    """Holds what the three kinds share: the projections, and a convolution."""
 
     def __init__(
         self, width: int, config: LinearConfig, steps: Scan, chunks: Scan
@@ -53,7 +53,7 @@ class LinearAttentionBase(nn.Module):
         return self.output(y.to(x.dtype))
 
     def mix(self, x: Tensor, qkv: Tensor, scan: Callable[..., Tensor]) -> Tensor:
-        """Each kind decides what goes into the recurrence, and what to make of the result."""
+        """Mix the tokens. Each kind decides what enters the recurrence, and what leaves it."""
         raise NotImplementedError
 
     def split(self, qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -82,7 +82,7 @@ class LinearAttentionBase(nn.Module):
 
 
 class LinearAttention(LinearAttentionBase):
-    """Positive scores over their sum, and no forgetting (Katharopoulos et al., 2020)."""
+    """Divides positive scores by their sum, and never forgets (Katharopoulos et al., 2020)."""
 
     def __init__(self, width: int, config: LinearConfig) -> None:
         super().__init__(width, config, linear_steps, linear_chunks)
@@ -96,7 +96,7 @@ class LinearAttention(LinearAttentionBase):
 
 
 class Discretisation(nn.Module):
-    """The step size Δ of each token and head, and the log of the decay, Δ A."""
+    """Computes the step size Δ of each token and head, and the log of the decay, Δ A."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -112,7 +112,7 @@ class Discretisation(nn.Module):
 
 
 class Mamba2(LinearAttentionBase):
-    """A large step size forgets much and writes strongly (Dao and Gu, 2024).
+    """Forgets more and writes more strongly where the step is large (Dao and Gu, 2024).
 
     The paper calls q, k and v by the letters C, B and x.
     """
@@ -136,7 +136,7 @@ class Mamba2(LinearAttentionBase):
 
 
 class GatedDeltaNet(LinearAttentionBase):
-    """A key's new value replaces its old one (Yang, Kautz and Hatamizadeh, 2024)."""
+    """Replaces a key's old value by its new one (Yang, Kautz and Hatamizadeh, 2024)."""
 
     def __init__(self, width: int, config: LinearConfig) -> None:
         super().__init__(width, config, delta_steps, delta_chunks)

@@ -14,7 +14,7 @@ from minitransformer.pytorch.norms import make_norm
 
 
 class LMHead(nn.Module):
-    """A dot product with each row of a table: its own or, if tied, the embeddings."""
+    """Takes a dot product with each row of its own table or, if tied, of the embeddings."""
 
     def __init__(self, config: Config, tied: bool) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class LMHead(nn.Module):
 
 
 class MaskedLMHead(LMHead):
-    """The same after one more small layer, as in a masked language model."""
+    """Runs one more small layer before the LM head, as a masked language model does."""
 
     def __init__(self, config: Config, tied: bool) -> None:
         super().__init__(config, tied)

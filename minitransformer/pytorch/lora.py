@@ -15,7 +15,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 class LoRA(nn.Module):
-    """A linear layer, plus a product of two thin matrices. B starts at 0."""
+    """Adds a product of two thin matrices to a linear layer. B starts at 0."""
 
     def __init__(
         self, base: nn.Linear, rank: int, alpha: float, rng: np.random.Generator
@@ -32,7 +32,7 @@ class LoRA(nn.Module):
 
     @property
     def weight(self) -> Float[Tensor, "outputs inputs"]:
-        """The one matrix that does the work of all three."""
+        """Return the one matrix that does the work of all three."""
         return self.base.weight + self.scale * self.B @ self.A
 
 
@@ -43,7 +43,7 @@ def add_lora(
     alpha: float = 16.0,
     seed: int = 0,
 ) -> Module:
-    """A new model, with adapters on the linear layers whose names fit a pattern.
+    """Return a new model, with adapters on the linear layers whose names fit a pattern.
 
     By default these are the queries and values. All its other weights are frozen copies.
     """
@@ -62,7 +62,7 @@ def add_lora(
 
 @torch.no_grad()
 def merge_lora(model: Module) -> Module:
-    """A new model of plain linear layers, with the same outputs and weights of its own."""
+    """Return a copy of the model, with each adapter merged into its linear layer."""
     check_not_quantised(model, "merge_lora")
     new = {}
     for layer in model.modules():

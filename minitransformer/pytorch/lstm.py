@@ -13,7 +13,7 @@ from minitransformer.pytorch.models import Output, TensorLike
 
 
 class LSTM(nn.Module):
-    """One step of a long short-term memory (Hochreiter and Schmidhuber, 1997)."""
+    """Takes one step of a long short-term memory (Hochreiter and Schmidhuber, 1997)."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class LSTM(nn.Module):
 
 
 class AdditiveAttention(nn.Module):
-    """A small MLP scores each key against the query (Bahdanau et al., 2015)."""
+    """Scores each key against the query with a small MLP (Bahdanau et al., 2015)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -44,13 +44,13 @@ class AdditiveAttention(nn.Module):
         keys: Float[Tensor, "batch time width"],
         mask: Bool[Tensor, "batch time"],
     ) -> Float[Tensor, "batch time"]:
-        """The weights. The caller makes the keys, once for the whole translation."""
+        """Return the weights. The caller makes the keys, once for all steps."""
         scores = self.score(torch.tanh(self.query(hidden)[:, None] + keys))[..., 0]
         return softmax(torch.where(mask, scores, -torch.inf))
 
 
 class RecurrentTranslator(nn.Module):
-    """It is called like an EncoderDecoder. One table serves both languages and the logits."""
+    """Translates as an EncoderDecoder does. One table serves both languages and the logits."""
 
     def __init__(self, vocab_size: int, width: int, attention: bool) -> None:
         super().__init__()

@@ -23,12 +23,12 @@ def relu_squared(x: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
 
 
 def gelu(x: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
-    """A smooth ReLU: x times the probability that a standard normal is below x."""
+    """Multiply x by the probability that a standard normal is below x."""
     return 0.5 * x * (1 + torch.erf(x / math.sqrt(2)))
 
 
 def gelu_tanh(x: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
-    """An approximation of GELU. It is off by up to 5e-4, so a model needs its own."""
+    """Approximate GELU to 5e-4. A model needs the form that it was trained with."""
     inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
     return 0.5 * x * (1 + torch.tanh(inner))
 
@@ -39,7 +39,7 @@ def sigmoid(x: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
 
 
 def silu(x: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
-    """Another smooth ReLU, also called Swish."""
+    """Multiply x by its sigmoid. This is also called Swish."""
     return x * sigmoid(x)
 
 
@@ -60,7 +60,7 @@ def get_activation(name: str) -> Callable[[Tensor], Tensor]:
 
 
 class MLP(nn.Module):
-    """An up projection, an activation function, and a down projection."""
+    """Projects up, applies an activation function, and projects down."""
 
     def __init__(self, width: int, config: MLPConfig) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class MLP(nn.Module):
 
 
 class GatedMLP(nn.Module):
-    """Two up projections, of which one gates the other (Shazeer, 2020)."""
+    """Gates one up projection by another (Shazeer, 2020)."""
 
     def __init__(self, width: int, config: MLPConfig) -> None:
         super().__init__()

@@ -39,7 +39,7 @@ class Output:
 
 
 class Model(nn.Module):
-    """What the families share: the token embeddings, and the LM head."""
+    """Holds what the families share: the token embeddings, and the LM head."""
 
     def __init__(self, config: Config, family: str) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class Model(nn.Module):
 
 
 class Encoder(Model):
-    """Bidirectional: each token attends to all. `segments` is 1 on the second of two sentences."""
+    """Lets each token attend to all. `segments` is 1 on the second of two sentences."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config, "encoder")
@@ -104,7 +104,7 @@ class Encoder(Model):
 
 
 class Decoder(Model):
-    """Decoder-only: each token attends to those before it, and predicts the next."""
+    """Lets each token attend to those before it, and predict the next."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config, "decoder")
@@ -122,7 +122,7 @@ class Decoder(Model):
 
 
 class EncoderDecoder(Model):
-    """An encoder reads the source; a decoder reads that, and the target so far."""
+    """Encodes a source, and predicts a target from that and from the target so far."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config, "encoder-decoder")

@@ -15,7 +15,7 @@ from minitransformer.pytorch.precision import at_least_float32
 
 @dataclass(frozen=True)
 class Routing:
-    """Where each token wants to go. Padding chooses no expert."""
+    """Holds the experts that each token chose. Padding chooses none."""
 
     probabilities: Float[Tensor, "batch time experts"]
     chosen: Bool[Tensor, "batch time experts"]
@@ -31,7 +31,7 @@ def top_k(
 
 
 class Router(nn.Module):
-    """Score the experts for each token, and keep the best."""
+    """Scores the experts for each token, and keeps the best."""
 
     def __init__(self, width: int, config: ExpertsConfig) -> None:
         super().__init__()
@@ -49,13 +49,13 @@ class Router(nn.Module):
 
 
 def expert_load(routing: Routing) -> Float[Tensor, " experts"]:
-    """The fraction of the tokens' choices that goes to each expert."""
+    """Return the fraction of the tokens' choices that goes to each expert."""
     visits = routing.chosen.sum(dim=(0, 1), dtype=routing.probabilities.dtype)
     return visits / visits.sum().clamp(min=1)  # a count: it has no gradient
 
 
 def balance_loss(routing: Routing) -> Float[Tensor, ""]:
-    """1 for an even load, and more if a few experts take most (Fedus et al., 2022)."""
+    """Return 1 for an even load, and more if a few experts take most (Fedus et al., 2022)."""
     real = routing.chosen.any(dim=-1, keepdim=True)
     mean_probability = (routing.probabilities * real).sum(
         dim=(0, 1)
@@ -67,7 +67,7 @@ def balance_loss(routing: Routing) -> Float[Tensor, ""]:
 def within_capacity(
     chosen: Bool[Tensor, "batch time experts"], capacity: int, layout: Layout
 ) -> Bool[Tensor, "batch time experts"]:
-    """Each expert takes the first tokens of a text that chose it, until it is full."""
+    """Give each expert the first tokens of a text that chose it, until it is full."""
     count = chosen.cumsum(dim=1)
     begins = ((layout.positions == 0) & (layout.documents > 0))[..., None]
     earlier_texts = ((count - chosen.long()) * begins).cummax(dim=1).values
@@ -75,7 +75,7 @@ def within_capacity(
 
 
 class MixtureOfExperts(nn.Module):
-    """Add up the chosen experts' outputs, each times its gate."""
+    """Adds up the chosen experts' outputs, each times its gate."""
 
     def __init__(self, width: int, mlp: MLPConfig, config: ExpertsConfig) -> None:
         super().__init__()
@@ -86,7 +86,7 @@ class MixtureOfExperts(nn.Module):
 
     @property
     def cacheable(self) -> bool:
-        """With a capacity, a token's result depends on the tokens before it."""
+        """Say whether tokens may come one by one. A capacity makes them affect each other."""
         return not self.capacity
 
     def forward(

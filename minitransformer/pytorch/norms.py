@@ -58,7 +58,7 @@ class RMSNorm(nn.Module):
 
 
 class QKNorm(nn.Module):
-    """RMSNorm on each head's queries and keys, which bounds the scores."""
+    """Applies RMSNorm to each head's queries and keys, which bounds the scores."""
 
     def __init__(self, config: AttentionConfig) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ from minitransformer.pytorch.layout import Layout
 
 
 class Positions(nn.Module):
-    """The three places where a position can enter. Each scheme overrides one."""
+    """Names the three places where a position can enter. Each scheme overrides one."""
 
     def add(
         self, x: Float[Tensor, "batch time width"], layout: Layout
@@ -32,7 +32,7 @@ class Positions(nn.Module):
 def frequencies(
     size: int, base: float, like: Tensor | None = None
 ) -> Float[Tensor, " pairs"]:
-    """Each pair's angle per token (inv_freq): from 1 radian to near 1 / base."""
+    """Return each pair's angle per token: from 1 radian to near 1 / base."""
     # On the device of `like`, but never in half precision: in bfloat16, 257 is 256.
     like = torch.empty(0) if like is None else like
     dtype = torch.promote_types(like.dtype, torch.float32)
@@ -46,7 +46,7 @@ def sinusoids(angles: Float[Tensor, "*shape pairs"]) -> Float[Tensor, "*shape wi
 
 
 class SinusoidalPositions(Positions):
-    """Add fixed sines and cosines (Vaswani et al., 2017)."""
+    """Adds fixed sines and cosines (Vaswani et al., 2017)."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class SinusoidalPositions(Positions):
 
 
 class LearnedPositions(Positions):
-    """Add a row from a second embedding table."""
+    """Adds a row from a second embedding table."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ def full_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype | None:
-    """The dtype for mixed precision, or None to do without."""
+    """Return the dtype for mixed precision, or None to do without."""
     if precision == "auto" and device.type == "cuda":
         # Asked directly, PyTorch says yes to bfloat16 on a T4, and then emulates it.
         native = torch.cuda.get_device_capability(device) >= (8, 0)

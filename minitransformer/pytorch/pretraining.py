@@ -73,7 +73,7 @@ def train(
 
 
 def split_ids(ids: np.ndarray) -> list[np.ndarray]:
-    """The training set, and the last tenth as the validation set."""
+    """Return the training set, and the last tenth as the validation set."""
     return np.split(ids, [len(ids) * 9 // 10])
 
 
@@ -94,7 +94,7 @@ def draw_batches(ids: np.ndarray, recipe: Recipe) -> Iterator[Tensor]:
 def evaluate(
     model: Decoder, ids: ArrayLike, length: int, tokens: int = 4096
 ) -> np.ndarray:
-    """The mean loss at each of `length` positions, on about `tokens` spread over the text."""
+    """Return the mean loss at each of `length` positions, on about `tokens` of the text."""
     ids = np.asarray(ids)
     if ids.ndim != 1 or not 0 < length < len(ids):
         raise InputError(f"Scoring {length} positions needs a longer row of ids.")
@@ -103,7 +103,7 @@ def evaluate(
 
 
 def validation_loss(model: Decoder, ids: np.ndarray, length: int) -> float:
-    """The mean loss of every token but the first, in sequences laid end to end."""
+    """Return the mean loss of every token but the first, in sequences laid end to end."""
     whole, rest = divmod(len(ids) - 1, length)
     total = _summed_losses(model, ids, np.arange(whole) * length, length).sum()
     if rest:
@@ -126,7 +126,7 @@ def _summed_losses(
 
 
 def _sequences(ids: np.ndarray, starts: np.ndarray, length: int) -> Tensor:
-    """One token more than the model reads: the target of the last."""
+    """Cut out sequences of `length` tokens, and one more as the target of the last."""
     return torch.from_numpy(
         ids[starts[:, None] + np.arange(length + 1)].astype(np.int64)
     )

@@ -24,7 +24,7 @@ _frozen = functools.partial(nn.Parameter, requires_grad=False)
 def absmax_quantise(
     weight: Float[Tensor, "outputs inputs"],
 ) -> tuple[Int8[Tensor, "outputs inputs"], Float[Tensor, " outputs"]]:
-    """Whole numbers, and a scale for each row, which maps its largest weight to ±127."""
+    """Return whole numbers, and scales that map each row's largest to ±127."""
     scale = weight.abs().amax(dim=1) / 127
     steps = weight / torch.where(scale == 0, 1, scale)[:, None]
     return steps.round_().clamp_(-127, 127).to(torch.int8).contiguous(), scale
@@ -35,7 +35,7 @@ def int8_product(
     integers: Int8[Tensor, "outputs inputs"],
     scale: Float[Tensor, " outputs"],
 ) -> Float[Tensor, "*tokens outputs"]:
-    """x @ weight.T. PyTorch's kernel reads the bytes as they are, with x in bfloat16."""
+    """Compute x @ weight.T from the bytes as they are, with x in bfloat16."""
     if not _kernel_helps(x, integers):
         return x @ (integers * scale[:, None]).T
     rows = x.reshape(-1, x.shape[-1]).bfloat16().contiguous()
@@ -55,7 +55,7 @@ def _kernel_helps(x: Tensor, integers: Tensor) -> bool:
 
 
 class Int8Linear(nn.Module):
-    """A linear layer in int8, but for the few columns that hold an outlier."""
+    """Stores a linear layer in int8, except for the few columns that hold an outlier."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
@@ -73,14 +73,14 @@ class Int8Linear(nn.Module):
 
     @property
     def weight(self) -> Float[Tensor, "outputs inputs"]:
-        """Dequantised: the floats that this layer stands for."""
+        """Return the floats that this layer stands for."""
         weight = self.integers * self.scale[:, None]
         weight[:, self.columns] = self.outliers
         return weight
 
 
 class Int8Embedding(nn.Module):
-    """A table in int8. Its columns differ greatly, so each is standardised first."""
+    """Stores a table in int8. Its columns differ greatly, so each is standardised first."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -96,7 +96,7 @@ class Int8Embedding(nn.Module):
         return self.integers[ids] * self.scale[ids, None] * self.std + self.mean
 
     def unembed(self, hidden: Float[Tensor, "... width"]) -> Float[Tensor, "... vocab"]:
-        """hidden @ weight.T"""
+        """Compute hidden @ weight.T, as an LM head does."""
         centred = int8_product(hidden * self.std, self.integers, self.scale)
         return centred + hidden @ self.mean[:, None]
 
@@ -117,7 +117,7 @@ class Int8LMHead(nn.Module):
 
 
 def quantise(model: Module) -> Module:
-    """A new model, whose linear layers, token embeddings and LM head are in int8."""
+    """Return a new model, whose linear layers, embeddings and LM head are in int8."""
     parts = named_layers(model)
     new = {id(parts[name]): layer for name, layer in int8_layers(parts).items()}
     return copy_with(model, new).requires_grad_(False).eval()
@@ -125,7 +125,7 @@ def quantise(model: Module) -> Module:
 
 @torch.no_grad()
 def int8_layers(parts: dict[str, Any]) -> dict[str, Any]:
-    """The layers in int8 that take the places of these, by name.
+    """Return the layers in int8 that take the places of these, by name.
 
     A router stays as it is: it is small, and rounding could change its choice.
     """

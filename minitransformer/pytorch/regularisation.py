@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 class Dropout(nn.Module):
-    """In training, zero each entry with probability p, and scale up the others."""
+    """Zeroes each entry with probability p in training, and scales up the others."""
 
     def __init__(self, p: float) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class Dropout(nn.Module):
 
 @contextmanager
 def evaluating(model: nn.Module, gradients: bool = False) -> Iterator[None]:
-    """`model.eval()`, and as a rule `torch.no_grad()`, until the block ends."""
+    """Apply `model.eval()`, and by default `torch.no_grad()`, until the block ends."""
     training = [module for module in _with_parts(model) if module.training]
     for module in training:
         module.training = False
@@ -41,7 +41,7 @@ def evaluating(model: nn.Module, gradients: bool = False) -> Iterator[None]:
 
 
 def _with_parts(model: nn.Module) -> list[nn.Module]:
-    """`model.modules()`, without the names that make it too slow for every token."""
+    """List the modules. `model.modules()` is too slow to call for every token."""
     found = [model]
     for module in found:
         found += [part for part in module._modules.values() if part is not None]

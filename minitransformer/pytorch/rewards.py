@@ -20,7 +20,7 @@ def dpo_loss(
     ref_rejected: Float[Tensor, " pairs"],
     beta: float = 0.1,
 ) -> Float[Tensor, ""]:
-    """From the log-probabilities of whole replies (Rafailov et al., 2023)."""
+    """Compare the log-probabilities of whole replies (Rafailov et al., 2023)."""
     check_pairs(beta, chosen, rejected, ref_chosen, ref_rejected)
     chosen_reward = beta * (at_least_float32(chosen) - ref_chosen.detach())
     rejected_reward = beta * (at_least_float32(rejected) - ref_rejected.detach())
@@ -31,7 +31,7 @@ def dpo_loss(
 def group_advantages(
     rewards: Shaped[Tensor, "*prompts group"],
 ) -> Float[Tensor, "*prompts group"]:
-    """How much better each reply is than the others to the same prompt."""
+    """Measure how much better each reply is than the others to its prompt."""
     check_groups(rewards)
     rewards = at_least_float32(1.0 * rewards)  # they may be True and False
     rewards = rewards - rewards[..., :1]  # equal rewards become exactly 0
@@ -49,7 +49,7 @@ def grpo_loss(
     beta: float = 0.04,
     epsilon: float = 0.2,
 ) -> Float[Tensor, ""]:
-    """From each token's log-probability; `mask` marks replies (Shao et al., 2024)."""
+    """Score the tokens of the replies, which `mask` marks (Shao et al., 2024)."""
     check_replies(beta, epsilon, advantages, logps, old_logps, ref_logps, mask)
     logps, advantages = at_least_float32(logps), advantages.detach()[:, None]
     ratio = torch.exp(torch.where(mask, logps - old_logps.detach(), 0))

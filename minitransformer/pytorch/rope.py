@@ -24,7 +24,7 @@ def rotate_pairs(
 def rotate_halves(
     x: Float[Tensor, "*shape dim"], angles: Float[Tensor, "... pairs"]
 ) -> Float[Tensor, "*shape dim"]:
-    """The same, but a feature's partner is the one half a head further on."""
+    """Rotate each feature together with the one that is half a head further on."""
     a, b = x.chunk(2, dim=-1)
     cos, sin = torch.cos(angles).to(x.dtype), torch.sin(angles).to(x.dtype)
     rotated = [a * cos - b * sin, a * sin + b * cos]
@@ -55,7 +55,7 @@ def rotation_angles(
 
 
 class RoPE(Positions):
-    """Rotate queries and keys by their positions; a score then sees only the distance."""
+    """Rotates queries and keys by their positions, so a score sees only the distance."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()

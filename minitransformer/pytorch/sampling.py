@@ -15,7 +15,7 @@ from minitransformer.pytorch.precision import at_least_float32
 def next_token_probabilities(
     logits: Float[Tensor, "*rows vocab"], sampling: Sampling
 ) -> Float[Tensor, "*rows vocab"]:
-    """The probabilities after temperature, top-k and top-p."""
+    """Return the probabilities after temperature, top-k and top-p."""
     logits = at_least_float32(logits)
     if sampling.greedy:
         best = logits.argmax(dim=-1, keepdim=True)
@@ -48,7 +48,7 @@ def verify(
     probabilities: Float[Tensor, "draft_and_one vocab"],
     rng: np.random.Generator,
 ) -> list[int]:
-    """Speculative sampling: the draft tokens up to the first rejection, and one more.
+    """Return the draft tokens up to the first rejection, and one more.
 
     Without `draft_probabilities`, each draft token had probability 1.
     """

@@ -58,7 +58,7 @@ class Stack(nn.Module):
         *source: Source,
         states: Sequence[object] = (),
     ) -> Float[Tensor, "batch time width"]:
-        """Blocks with cross-attention also take a source."""
+        """Run the blocks. Those with cross-attention also take a source."""
         x = self.positions.add(x, layout)
         if self.input_norm:
             x = self.input_norm(x)

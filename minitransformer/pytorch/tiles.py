@@ -14,7 +14,7 @@ Tile = tuple[slice, slice, bool]  # its rows, its columns, and whether it needs 
 
 
 def extremes(layout: Layout, size: int) -> tuple[Layout, Layout]:
-    """The lowest and the highest position and document in each tile of tokens."""
+    """Return the lowest and the highest position and document in each tile of tokens."""
     tokens = layout.positions.shape[1]
     index = torch.arange(tokens + -tokens % size, device=layout.positions.device)
     # A short last tile repeats its last token.
@@ -29,12 +29,12 @@ def extremes(layout: Layout, size: int) -> tuple[Layout, Layout]:
 def block_mask(
     mask: Mask, rows: int, columns: int
 ) -> tuple[Bool[Tensor, "batch down across"], Bool[Tensor, "batch down across"]]:
-    """Which tiles may hold a pair that is allowed, and which hold nothing else."""
+    """Mark the tiles that may hold an allowed pair, and those that hold nothing else."""
     q_low, q_high = extremes(mask.queries, rows)
     k_low, k_high = extremes(mask.keys, columns)
 
     def gaps(name: str) -> tuple[Tensor, Tensor]:
-        """The least and the most by which a tile's query can be ahead of its key."""
+        """Return the least and the most by which a tile's query is ahead of its key."""
         least = getattr(q_low, name)[:, :, None] - getattr(k_high, name)[:, None, :]
         most = getattr(q_high, name)[:, :, None] - getattr(k_low, name)[:, None, :]
         return least, most
@@ -50,7 +50,7 @@ def block_mask(
 
 
 def tiles(mask: Mask, size: int) -> Iterator[tuple[slice, list[tuple[slice, bool]]]]:
-    """For each row of tiles: its rows, and (columns, masked) for each needed tile."""
+    """Yield each row of tiles: its rows, and (columns, masked) for each needed tile."""
     mask = replace(mask, queries=on_cpu(mask.queries), keys=on_cpu(mask.keys))
     needed, full = block_mask(mask, size, size)
     masked = (~full.all(dim=0)).tolist()

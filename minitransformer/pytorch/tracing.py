@@ -16,7 +16,7 @@ from minitransformer.pytorch.regularisation import evaluating
 
 @dataclass(frozen=True)
 class Trace:
-    """What one attention layer was given, and what each of its heads made of it."""
+    """Holds what one attention layer was given, and what each of its heads made of it."""
 
     x: Float[Tensor, "batch query width"]
     q: Float[Tensor, "batch heads query dim"]

@@ -23,7 +23,7 @@ READ_EVERY = 10  # steps; to read a loss is to wait until a GPU has done all its
 
 
 class _Closure(nn.Module):
-    """DistributedDataParallel wants the whole forward pass to be one module's call."""
+    """Makes the whole forward pass one module's call, as DistributedDataParallel needs."""
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class _Closure(nn.Module):
 
 @contextmanager
 def _training(model: nn.Module) -> Iterator[None]:
-    """Training mode, and then evaluation mode; or if interrupted, the mode it had."""
+    """Set training mode, and then evaluation mode. An interruption restores the old mode."""
     modes = {module: module.training for module in model.modules()}
     model.train()
     try:
@@ -48,7 +48,7 @@ def _training(model: nn.Module) -> Iterator[None]:
 
 
 class Trainer:
-    """A model with its optimisers. With several processes, it averages their gradients."""
+    """Trains a model with its optimisers, and averages the gradients of all processes."""
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
@@ -103,7 +103,7 @@ class Trainer:
                     unread = {}
 
     def step(self, loss: Callable[[], Tensor], lr_scale: float) -> Tensor:
-        """One forward pass, backward pass and update, at `lr_scale` times the peak rate."""
+        """Run forward and backward, and update at `lr_scale` times the peak rate."""
         self.model.zero_grad()
         with torch.autocast(self.device.type, self.dtype, self.dtype is not None):
             value = self.run(loss)
@@ -131,7 +131,7 @@ class Trainer:
         return SimpleNamespace(param_groups=groups, step=self.update)
 
     def _read(self, losses: dict[int, Tensor]) -> Iterator[tuple[int, float]]:
-        """Each step's loss as a number: the mean over the processes."""
+        """Return each step's loss as a number, averaged over the processes."""
         values = torch.stack([each.reshape(()) for each in losses.values()])
         if not isinstance(self.run, _Closure):
             distributed.all_reduce(values)

@@ -26,7 +26,7 @@ def smoothed_cross_entropy(
     targets: Integer[Tensor, "*shape"],
     smoothing: float,
 ) -> Float[Tensor, ""]:
-    """Label smoothing: spread that fraction of each target over the whole vocabulary."""
+    """Compute the loss with a fraction of each target spread over the vocabulary."""
     nll = -at_least_float32(logits).log_softmax(dim=-1)
     chosen = nll.gather(-1, targets[..., None])
     return (1 - smoothing) * chosen.mean() + smoothing * nll.mean()
@@ -35,7 +35,7 @@ def smoothed_cross_entropy(
 def translation_loss(
     model: Translator, sources: Sentences, targets: Sentences, smoothing: float = 0.1
 ) -> Float[Tensor, ""]:
-    """Teacher forcing: the decoder reads the true translation, and predicts it."""
+    """Return the loss under teacher forcing: the decoder reads the true translation."""
     padded = pad([[START, *each, END] for each in targets])
     logits = model.decode(model.encode(*pad(sources)), padded[0][:, :-1]).logits
     assert logits is not None

@@ -14,7 +14,7 @@ from minitransformer.pytorch.stack import Stack
 
 
 class VisionTransformer(nn.Module):
-    """The logits are (batch, classes), and are read from the class token alone."""
+    """Classifies pictures. Its logits, (batch, classes), come from the class token alone."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()

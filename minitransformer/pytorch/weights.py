@@ -66,12 +66,12 @@ def save(
 
 
 def parameters(module: nn.Module) -> dict[str, torch.Tensor]:
-    """The weights themselves, by name: a change to one changes the module."""
+    """Return the weights themselves, by name: a change to one changes the module."""
     return dict(module.named_parameters())
 
 
 def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
-    """The weights that are not frozen, by name. There must be one."""
+    """Return the weights that are not frozen, by name. There must be one."""
     if found := {name: w for name, w in parameters(module).items() if w.requires_grad}:
         return found
     check_not_quantised(module, "Training")
@@ -79,7 +79,7 @@ def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
 
 
 def _buffers(module: nn.Module) -> dict[str, torch.Tensor]:
-    """What a layer learns without gradients, such as BatchNorm's running mean."""
+    """Return what is learned without gradients, such as BatchNorm's running mean."""
     stored = module.state_dict()
     return {name: each for name, each in module.named_buffers() if name in stored}
 

@@ -38,7 +38,7 @@ def attention_weights(
     mask: Bool[Array, "..."] | None = None,
     bias: Real[Array, "..."] | None = None,
 ) -> Float[Array, "... query key"]:
-    """How much each query takes from each key."""
+    """Return how much each query takes from each key."""
     check_mask_and_bias(mask, bias)
     q, k = safe_to_multiply(q), safe_to_multiply(k)
     scores = q @ k.mT / math.sqrt(q.shape[-1])
@@ -63,7 +63,7 @@ def share_kv_heads(
 def sum_groups(
     gradient: Float[Array, "batch heads key dim"], kv_heads: int
 ) -> Float[Array, "batch kv_heads key dim"]:
-    """Sharing, backward: a KV head collects the gradients of its query heads."""
+    """Give each KV head the sum of the gradients of its query heads."""
     batch, _, keys, dim = gradient.shape
     return gradient.reshape(batch, kv_heads, -1, keys, dim).sum(axis=2)
 

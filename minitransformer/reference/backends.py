@@ -43,7 +43,7 @@ KERNELS: dict[str, Kernel] = {"plain": plain, "flash": flash}
 
 
 def with_dropout(kernel: Kernel, dropout: Dropout | None) -> Kernel:
-    """In training, dropout acts on the attention weights, so their matrix is formed."""
+    """Return the kernel or, in training, one that drops attention weights."""
     if not (dropout and dropout.active):
         return kernel
     check_kernel_drops(kernel in (plain, flash))

@@ -14,7 +14,7 @@ from minitransformer.reference.moe import Router, balance_loss
 
 
 def as_rows(ids: ArrayLike, documents: ArrayLike | None) -> tuple[Array, Array]:
-    """Without `documents`, each row is one."""
+    """Return the ids and their documents. By default, each row is one document."""
     ids = np.asarray(ids)
     documents = np.ones_like(ids) if documents is None else np.asarray(documents)
     check_targets(ids, documents)
@@ -22,7 +22,7 @@ def as_rows(ids: ArrayLike, documents: ArrayLike | None) -> tuple[Array, Array]:
 
 
 def has_target(documents: Integer[Array, "batch time"]) -> Bool[Array, "batch time-1"]:
-    """True where the next token belongs to the same document."""
+    """Mark each token whose next token belongs to the same document."""
     scored = (documents[:, :-1] == documents[:, 1:]) & (documents[:, 1:] != 0)
     if not scored.any():
         raise InputError("There is nothing to predict: no document has two tokens.")
@@ -41,7 +41,7 @@ def next_token_loss(
     documents: ArrayLike | None = None,
     balance: float = 0.0,
 ) -> np.floating:
-    """The mean cross-entropy of the next token, plus `balance` times the balance loss."""
+    """Return the next token's mean cross-entropy, plus `balance` times the balance loss."""
     check_predicts(model.config)
     ids, documents = as_rows(ids, documents)
     with record(model, find_routers(model)) as routers:

@@ -12,7 +12,7 @@ def causal_convolution(
     weight: Float[Array, "kernel_size channels"],
     positions: Integer[Array, "batch time"],
 ) -> Float[Array, "batch time channels"]:
-    """y[t] = weight[0] x[t] + weight[1] x[t - 1] + ..., within t's own document.
+    """Sum weight[0] x[t] + weight[1] x[t - 1] + ..., within t's document.
 
     x may begin with earlier rows than those whose positions are given.
     """
@@ -26,7 +26,7 @@ def causal_convolution(
 
 
 class ConvState:
-    """The last rows that a convolution has read."""
+    """Holds the last rows that a convolution has read."""
 
     def __init__(self, max_length: int) -> None:
         self.max_length, self.length = max_length, 0
@@ -52,7 +52,7 @@ class ConvState:
 
 
 class Convolution:
-    """One weight for each channel and offset. Channels do not mix."""
+    """Convolves each channel alone, with one weight for each offset."""
 
     def __init__(self, channels: int, kernel_size: int) -> None:
         self.weight = np.zeros((kernel_size, channels), np.float32)

@@ -6,7 +6,7 @@ from numpy import ndarray as Array
 
 
 class Embedding:
-    """A table with one learned vector for each id."""
+    """Looks up one learned vector for each id."""
 
     def __init__(self, rows: int, width: int) -> None:
         self.weight = np.zeros((rows, width), np.float32)

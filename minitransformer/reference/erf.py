@@ -15,7 +15,7 @@ PIECE = (
 
 
 def erf(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """In float64, exact and slow. In float32, a fast approximation."""
+    """Compute erf: exactly and slowly in float64, and by an approximation in float32."""
     if x.dtype == np.float64:
         return np.vectorize(math.erf, otypes=[float])(x)
     pieces = np.array_split(x.ravel(), 1 + x.size // PIECE)
@@ -23,7 +23,7 @@ def erf(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 
 def _approximate(x: Array) -> Array:
-    """1 - (a₁t + ... + a₅t⁵) exp(-x²), for x from 0 up."""
+    """Compute 1 - (a₁t + ... + a₅t⁵) exp(-x²), for x from 0 up."""
     size = np.minimum(np.abs(x, dtype=np.float32), 6)  # erf(6) is 1 in any float
     t = 1 / (1 + P * size)
     tail = np.zeros_like(t)

@@ -25,7 +25,7 @@ def flash_attention(
     layout: Layout | None = None,
     tile: int = TILE,
 ) -> Float[Array, "batch heads query value_dim"]:
-    """Attention without the matrix of scores.
+    """Compute attention without the matrix of scores.
 
     The queries are the last of the keys' tokens, whose `layout` may hold padding or
     several documents. A `window` is a query's own key and the window - 1 before it.
@@ -37,14 +37,14 @@ def flash_attention(
 def self_mask(
     q: Array, k: Array, causal: bool, window: int | None, layout: Layout | None
 ) -> Mask:
-    """The mask for queries that line up with the last keys."""
+    """Return the mask for queries that line up with the last keys."""
     queries, keys = q.shape[2], k.shape[2]
     layout = layout or make_layout(np.full((1, max(queries, keys)), True))
     return Mask(layout[-queries:], layout[-keys:], causal or bool(window), window)
 
 
 def tile_buffer(q: Array, k: Array, tile: int) -> Array:
-    """Memory for one tile of scores. Asking for new memory at every tile is slow."""
+    """Allocate one tile of scores. Asking for new memory at every tile is slow."""
     rows, columns = min(tile, q.shape[2]), min(tile, k.shape[2])
     return np.empty((*q.shape[:2], rows, columns), np.result_type(q, k))
 
@@ -52,7 +52,7 @@ def tile_buffer(q: Array, k: Array, tile: int) -> Array:
 def tile_scores(
     q: Array, k: Array, bias: Array | None, mask: Mask, place: Tile, buffer: Array
 ) -> Array:
-    """One tile of the scores, written into the buffer. q has been scaled."""
+    """Write one tile of the scores into the buffer. q has been scaled."""
     rows, columns, masked = place
     q, k = q[:, :, rows], k[:, :, columns]
     scores = np.matmul(q, k.mT, out=buffer[:, :, : q.shape[2], : k.shape[2]])
@@ -79,7 +79,7 @@ def flash_forward(
     bias: Real[Array, "batch heads query key"] | None = None,
     tile: int = TILE,
 ) -> tuple[Float[Array, "batch heads query value_dim"], Array]:
-    """The output, and each query's logsumexp of its scores."""
+    """Return the output, and each query's logsumexp of its scores."""
     output = np.empty((*q.shape[:3], v.shape[3]), v.dtype)
     q, k, v = prepare(q, k, v)
     logsumexp, buffer = np.empty_like(q[..., :1]), tile_buffer(q, k, tile)
@@ -112,7 +112,7 @@ def flash_backward(
     bias: Real[Array, "batch heads query key"] | None = None,
     tile: int = TILE,
 ) -> tuple[Array, Array, Array, Array | None]:
-    """The gradients of q, k, v and bias, from flash_forward's inputs and results."""
+    """Return the gradients of q, k, v and bias, from flash_forward's inputs and results."""
     (q, k, v), (output, logsumexp) = prepare(*inputs), results
     d_output = at_least_float32(d_output)
     d_q, d_k, d_v = np.zeros_like(q), np.zeros_like(k), np.zeros_like(v)

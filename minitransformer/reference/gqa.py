@@ -17,7 +17,7 @@ def pool_heads(weight: Array, kv_heads: int, head_size: int) -> Array:
 
 
 def group_heads(model: AnyModel, kv_heads: int) -> AnyModel:
-    """A new model, which needs some more training to recover."""
+    """Return a new model with pooled KV heads. It needs more training to recover."""
     attention = replace(model.config.attention, kv_heads=kv_heads)
     check_grouping(model.config, kv_heads, first_difference(model, build(model.config)))
     weights = {

@@ -50,7 +50,7 @@ def patch(
     at: str = "output",
     cacheable: bool = False,
 ) -> Iterator[None]:
-    """Inside `with`, each named layer's output, or input, becomes change(a copy of it).
+    """Replace each named layer's output, or input, by change(a copy of it).
 
     The input of "*.mixer.output" holds the heads, side by side. Generation runs
     the whole text at each step, unless `cacheable` says that tokens do not mix.
@@ -68,13 +68,13 @@ def patch(
 
 
 def _patchable(model: object) -> list[str]:
-    """As in PyTorch, our activation functions and kernels are not layers."""
+    """Name the layers that are called. As in PyTorch, our functions are not layers."""
     layers = named_layers(model).items()
     return [n for n, each in layers if not (inspect.isroutine(each) and is_ours(each))]
 
 
 def bare_layers(model: object) -> dict[str, Any]:
-    """The model and its layers themselves, by name, without what wraps them for a hook."""
+    """Return the model and its layers by name, without what wraps them for a hook."""
     layers = {"": model} | named_layers(model)
     return {n: e.layer if type(e) is _Hooked else e for n, e in layers.items()}
 

@@ -12,7 +12,7 @@ from minitransformer.reference.layout import Layout
 
 @dataclass(frozen=True)
 class KeyValues:
-    """The keys and values of some tokens, and where those tokens stand."""
+    """Holds the keys and values of some tokens, and where those tokens stand."""
 
     k: Float[Array, "batch kv_heads key dim"]
     v: Float[Array, "batch kv_heads key value_dim"]
@@ -33,7 +33,7 @@ class KeyValues:
         return self.k.nbytes + self.v.nbytes
 
     def zeros(self, length: int) -> "KeyValues":
-        """Zeros of the same kind, for this many tokens."""
+        """Return zeros of the same kind, for this many tokens."""
         k, v = (
             np.zeros((*x.shape[:2], length, x.shape[3]), x.dtype)
             for x in (self.k, self.v)
@@ -42,7 +42,7 @@ class KeyValues:
 
 
 class KVCache:
-    """One layer's keys and values so far. All its memory is allocated at first use."""
+    """Keeps one layer's keys and values. It allocates all its memory at first use."""
 
     def __init__(self, max_length: int) -> None:
         self.max_length, self.length = max_length, 0
@@ -65,7 +65,7 @@ class KVCache:
 
 
 class RollingKVCache(KVCache):
-    """For a sliding window: a new token takes the slot of the oldest (chapter 14).
+    """Keeps a sliding window: a new token takes the slot of the oldest (chapter 14).
 
     Slots end up out of order. That is harmless, since each key carries its position.
     """

@@ -18,7 +18,7 @@ from minitransformer.reference.regularisation import Dropout
 
 
 class DownProjection:
-    """Down to a latent of a few features, and a norm."""
+    """Projects down to a latent of a few features, and normalises it."""
 
     def __init__(self, width: int, rank: int) -> None:
         self.down = Linear(width, rank, bias=False)
@@ -29,7 +29,7 @@ class DownProjection:
 
 
 class LatentAttention:
-    """Every head's keys and values are made from one latent vector.
+    """Makes every head's keys and values from one latent vector.
 
     RoPE cannot pass through that, so it gets a small key of its own, for all the heads.
     """
@@ -57,7 +57,7 @@ class LatentAttention:
     def project(
         self, x: Float[Array, "batch time width"], layout: Layout
     ) -> tuple[Array, Array, KeyValues]:
-        """The queries without and with RoPE, and all that is cached."""
+        """Return the queries without and with RoPE, and all that is cached."""
         q = self.query(self.squeeze_query(x) if self.squeeze_query else x)
         q, size = split_heads(q, self.config.heads), self.config.head_size
         k_rope, latent = self.rotary_key(x)[:, None], self.squeeze(x)[:, None]
@@ -80,7 +80,7 @@ class LatentAttention:
     def expand(
         self, q_content: Array, q_rope: Array, k_rope: Array, latent: Array, mask: Mask
     ) -> Array:
-        """Ordinary attention, with keys and values for every head."""
+        """Make keys and values for every head, and run ordinary attention."""
         heads = self.config.heads
         k_content = split_heads(self.key(latent[:, 0]), heads)
         q = np.concatenate([q_content, q_rope], axis=-1)
@@ -91,7 +91,7 @@ class LatentAttention:
     def absorb(
         self, q_content: Array, q_rope: Array, k_rope: Array, latent: Array, mask: Mask
     ) -> Array:
-        """The same result, from the latents alone: q · (W c) is (q W) · c."""
+        """Attend to the latents themselves: q · (W c) is (q W) · c."""
         shape = (self.config.heads, self.config.head_size, -1)
         w_key, w_value = (
             self.key.weight.reshape(shape),

@@ -6,7 +6,7 @@ from numpy import ndarray as Array
 
 
 class Linear:
-    """One row of weights for each output, as PyTorch and checkpoints store them."""
+    """Multiplies by a matrix with one row for each output, as PyTorch stores it."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         self.weight = np.zeros((outputs, inputs), np.float32)

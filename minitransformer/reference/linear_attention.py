@@ -30,7 +30,7 @@ Scan = Callable[..., tuple[Array, Array]]
 
 
 class LinearAttentionBase:
-    """What the three share: queries, keys and values, a convolution, and the output projection."""
+    """Holds what the three kinds share: the projections, and a convolution."""
 
     def __init__(
         self, width: int, config: LinearConfig, steps: Scan, chunks: Scan
@@ -53,7 +53,7 @@ class LinearAttentionBase:
         return self.output(y.astype(x.dtype))
 
     def mix(self, x: Array, qkv: Array, scan: Callable[..., Array]) -> Array:
-        """Each kind decides what goes into the recurrence, and what to make of the result."""
+        """Mix the tokens. Each kind decides what enters the recurrence, and what leaves it."""
         raise NotImplementedError
 
     def split(self, qkv: Array) -> tuple[Array, Array, Array]:
@@ -81,7 +81,7 @@ class LinearAttentionBase:
 
 
 class LinearAttention(LinearAttentionBase):
-    """Positive scores over their sum, and no forgetting (Katharopoulos et al., 2020)."""
+    """Divides positive scores by their sum, and never forgets (Katharopoulos et al., 2020)."""
 
     def __init__(self, width: int, config: LinearConfig) -> None:
         super().__init__(width, config, linear_steps, linear_chunks)
@@ -95,7 +95,7 @@ class LinearAttention(LinearAttentionBase):
 
 
 class Discretisation:
-    """The step size Δ of each token and head, and the log of the decay, Δ A."""
+    """Computes the step size Δ of each token and head, and the log of the decay, Δ A."""
 
     def __init__(self, width: int, heads: int) -> None:
         self.step = Linear(width, heads)
@@ -107,7 +107,7 @@ class Discretisation:
 
 
 class Mamba2(LinearAttentionBase):
-    """A large step size forgets much and writes strongly (Dao and Gu, 2024).
+    """Forgets more and writes more strongly where the step is large (Dao and Gu, 2024).
 
     The paper calls q, k and v by the letters C, B and x.
     """
@@ -131,7 +131,7 @@ class Mamba2(LinearAttentionBase):
 
 
 class GatedDeltaNet(LinearAttentionBase):
-    """A key's new value replaces its old one (Yang, Kautz and Hatamizadeh, 2024)."""
+    """Replaces a key's old value by its new one (Yang, Kautz and Hatamizadeh, 2024)."""
 
     def __init__(self, width: int, config: LinearConfig) -> None:
         super().__init__(width, config, delta_steps, delta_chunks)

@@ -15,7 +15,7 @@ from minitransformer.reference.norms import make_norm
 
 
 class LMHead:
-    """A dot product with each row of a table: its own or, if tied, the embeddings."""
+    """Takes a dot product with each row of its own table or, if tied, of the embeddings."""
 
     def __init__(self, config: Config, tied: bool) -> None:
         self.table = None if tied else Embedding(config.vocab_size, config.width)
@@ -27,7 +27,7 @@ class LMHead:
 
 
 class MaskedLMHead(LMHead):
-    """The same after one more small layer, as in a masked language model."""
+    """Runs one more small layer before the LM head, as a masked language model does."""
 
     def __init__(self, config: Config, tied: bool) -> None:
         super().__init__(config, tied)

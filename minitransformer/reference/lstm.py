@@ -15,7 +15,7 @@ from minitransformer.reference.models import Output
 
 
 class LSTM:
-    """One step of a long short-term memory (Hochreiter and Schmidhuber, 1997)."""
+    """Takes one step of a long short-term memory (Hochreiter and Schmidhuber, 1997)."""
 
     def __init__(self, inputs: int, width: int) -> None:
         self.gates = Linear(inputs + width, 4 * width)
@@ -31,7 +31,7 @@ class LSTM:
 
 
 class AdditiveAttention:
-    """A small MLP scores each key against the query (Bahdanau et al., 2015)."""
+    """Scores each key against the query with a small MLP (Bahdanau et al., 2015)."""
 
     def __init__(self, width: int) -> None:
         self.query = Linear(width, width, bias=False)
@@ -44,13 +44,13 @@ class AdditiveAttention:
         keys: Float[Array, "batch time width"],
         mask: Bool[Array, "batch time"],
     ) -> Float[Array, "batch time"]:
-        """The weights. The caller makes the keys, once for the whole translation."""
+        """Return the weights. The caller makes the keys, once for all steps."""
         scores = self.score(np.tanh(self.query(hidden)[:, None] + keys))[..., 0]
         return softmax(np.where(mask, scores, -np.inf))
 
 
 class RecurrentTranslator:
-    """It is called like an EncoderDecoder. One table serves both languages and the logits."""
+    """Translates as an EncoderDecoder does. One table serves both languages and the logits."""
 
     def __init__(self, vocab_size: int, width: int, attention: bool) -> None:
         self.tokens, self.scale = Embedding(vocab_size, width), width**0.5

@@ -24,12 +24,12 @@ def relu_squared(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """A smooth ReLU: x times the probability that a standard normal is below x."""
+    """Multiply x by the probability that a standard normal is below x."""
     return 0.5 * x * (1 + erf(x / math.sqrt(2)))
 
 
 def gelu_tanh(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """An approximation of GELU. It is off by up to 5e-4, so a model needs its own."""
+    """Approximate GELU to 5e-4. A model needs the form that it was trained with."""
     inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
     return 0.5 * x * (1 + np.tanh(inner))
 
@@ -40,7 +40,7 @@ def sigmoid(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 
 def silu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """Another smooth ReLU, also called Swish."""
+    """Multiply x by its sigmoid. This is also called Swish."""
     return x * sigmoid(x)
 
 
@@ -61,7 +61,7 @@ def get_activation(name: str) -> Callable[[Array], Array]:
 
 
 class MLP:
-    """An up projection, an activation function, and a down projection."""
+    """Projects up, applies an activation function, and projects down."""
 
     def __init__(self, width: int, config: MLPConfig) -> None:
         self.up = Linear(width, config.hidden, config.bias)
@@ -73,7 +73,7 @@ class MLP:
 
 
 class GatedMLP:
-    """Two up projections, of which one gates the other (Shazeer, 2020)."""
+    """Gates one up projection by another (Shazeer, 2020)."""
 
     def __init__(self, width: int, config: MLPConfig) -> None:
         self.gate = Linear(width, config.hidden, config.bias)

@@ -7,7 +7,7 @@ from numpy import ndarray as Array
 
 
 def named_members(module: object) -> list[tuple[str, dict[Any, Any] | list[Any], Any]]:
-    """Each layer and array inside a module: its name, what holds it, and its key there.
+    """List each layer and array in a module: its name, what holds it, and its key there.
 
     A layer that is used in several places is listed once, under its first name.
     """

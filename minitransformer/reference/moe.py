@@ -16,7 +16,7 @@ from minitransformer.reference.precision import at_least_float32
 
 @dataclass(frozen=True)
 class Routing:
-    """Where each token wants to go. Padding chooses no expert."""
+    """Holds the experts that each token chose. Padding chooses none."""
 
     probabilities: Float[Array, "batch time experts"]
     chosen: Bool[Array, "batch time experts"]
@@ -32,7 +32,7 @@ def top_k(
 
 
 class Router:
-    """Score the experts for each token, and keep the best."""
+    """Scores the experts for each token, and keeps the best."""
 
     def __init__(self, width: int, config: ExpertsConfig) -> None:
         self.config = config
@@ -49,13 +49,13 @@ class Router:
 
 
 def expert_load(routing: Routing) -> Float[Array, " experts"]:
-    """The fraction of the tokens' choices that goes to each expert."""
+    """Return the fraction of the tokens' choices that goes to each expert."""
     visits = routing.chosen.sum(axis=(0, 1), dtype=routing.probabilities.dtype)
     return visits / max(visits.sum(), 1)
 
 
 def balance_loss(routing: Routing) -> np.floating:
-    """1 for an even load, and more if a few experts take most (Fedus et al., 2022)."""
+    """Return 1 for an even load, and more if a few experts take most (Fedus et al., 2022)."""
     real = routing.chosen.any(axis=-1, keepdims=True)
     mean_probability = (routing.probabilities * real).sum(axis=(0, 1)) / max(
         int(real.sum()), 1
@@ -67,7 +67,7 @@ def balance_loss(routing: Routing) -> np.floating:
 def within_capacity(
     chosen: Bool[Array, "batch time experts"], capacity: int, layout: Layout
 ) -> Bool[Array, "batch time experts"]:
-    """Each expert takes the first tokens of a text that chose it, until it is full."""
+    """Give each expert the first tokens of a text that chose it, until it is full."""
     count = chosen.cumsum(axis=1)
     begins = ((layout.positions == 0) & (layout.documents > 0))[..., None]
     earlier_texts = np.maximum.accumulate((count - chosen) * begins, axis=1)
@@ -75,7 +75,7 @@ def within_capacity(
 
 
 class MixtureOfExperts:
-    """Add up the chosen experts' outputs, each times its gate."""
+    """Adds up the chosen experts' outputs, each times its gate."""
 
     def __init__(self, width: int, mlp: MLPConfig, config: ExpertsConfig) -> None:
         self.capacity = config.capacity
@@ -85,7 +85,7 @@ class MixtureOfExperts:
 
     @property
     def cacheable(self) -> bool:
-        """With a capacity, a token's result depends on the tokens before it."""
+        """Say whether tokens may come one by one. A capacity makes them affect each other."""
         return not self.capacity
 
     def __call__(

@@ -33,7 +33,7 @@ def merge_heads(
 
 
 class MultiHeadAttention:
-    """Several heads of attention side by side, joined by an output projection.
+    """Runs several heads of attention, and joins them by an output projection.
 
     `transformers` calls the four linear layers q_proj, k_proj, v_proj and o_proj.
     """
@@ -55,7 +55,7 @@ class MultiHeadAttention:
     def project(
         self, x: Float[Array, "batch time width"], layout: Layout, state: Any
     ) -> tuple[Array, Array, Array]:
-        """Queries, keys and values, each (batch, heads, time, dim)."""
+        """Return q, k and v, each (batch, heads, time, dim)."""
         q = split_heads(self.query(x), self.config.heads)
         k = split_heads(self.key(x), self.config.kv_heads)
         v = split_heads(self.value(x), self.config.kv_heads)
@@ -67,7 +67,7 @@ class MultiHeadAttention:
         layout: Layout,
         state: Any = None,
     ) -> Float[Array, "batch time width"]:
-        """`state` is a KV cache, during generation."""
+        """Mix the tokens. During generation, `state` is a KV cache."""
         q, k, v = self.project(x, layout, state)
         if self.qk_norm:
             q, k = self.qk_norm(q, k)
@@ -84,6 +84,6 @@ class MultiHeadAttention:
         return self.output(merge_heads(heads))
 
     def new_state(self, max_length: int, rolling: bool) -> Any:
-        """What this layer keeps during generation (chapter 13), if it is causal."""
+        """Return an empty KV cache (chapter 13), or None if the layer is not causal."""
         window = self.config.window if rolling else None
         return make_cache(max_length, window) if self.config.causal else None

@@ -54,7 +54,7 @@ class RMSNorm:
 
 
 class QKNorm:
-    """RMSNorm on each head's queries and keys, which bounds the scores."""
+    """Applies RMSNorm to each head's queries and keys, which bounds the scores."""
 
     def __init__(self, config: AttentionConfig) -> None:
         self.query_norm = RMSNorm(config.head_size, NormConfig(eps=config.qk_norm_eps))

@@ -18,7 +18,7 @@ def clip_gradients(gradients: Named, max_norm: float) -> dict[str, Array]:
 
 
 class AdamW:
-    """Adam with decoupled weight decay, of matrices alone (Loshchilov and Hutter, 2019)."""
+    """Runs Adam, and decays the matrices apart from it (Loshchilov and Hutter, 2019)."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class AdamW:
 def orthogonalise(
     x: Float[Array, "*stack rows columns"],
 ) -> Float[Array, "*stack rows columns"]:
-    """Newton–Schulz: keep the singular vectors, and bring each singular value near 1."""
+    """Bring each singular value near 1 by Newton–Schulz, and keep the singular vectors."""
     if x.shape[-2] > x.shape[-1]:  # the same result, from smaller matrices
         return orthogonalise(x.mT).mT
     x = x / (np.linalg.norm(x, axis=(-2, -1), keepdims=True) + 1e-7)
@@ -71,7 +71,7 @@ def orthogonalise(
 
 
 class Muon:
-    """Move each matrix along its orthogonalised momentum (Jordan et al., 2024)."""
+    """Moves each matrix along its orthogonalised momentum (Jordan et al., 2024)."""
 
     def __init__(
         self, weights: Named, lr: float, weight_decay: float = 0.0, beta: float = 0.9

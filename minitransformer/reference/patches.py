@@ -21,7 +21,7 @@ def to_patches(
 
 
 class GridPositions(Positions):
-    """Add sinusoids for a patch's row to half of the features, and for its column to the rest."""
+    """Adds sinusoids for a patch's row to half of the features, and for its column to the rest."""
 
     def __init__(self, config: Config) -> None:
         assert config.image

@@ -10,7 +10,7 @@ from minitransformer.reference.layout import Layout
 
 
 class Positions:
-    """The three places where a position can enter. Each scheme overrides one."""
+    """Names the three places where a position can enter. Each scheme overrides one."""
 
     def add(
         self, x: Float[Array, "batch time width"], layout: Layout
@@ -30,7 +30,7 @@ class Positions:
 
 
 def frequencies(size: int, base: float) -> Float[Array, " pairs"]:
-    """Each pair's angle per token (inv_freq): from 1 radian to near 1 / base."""
+    """Return each pair's angle per token: from 1 radian to near 1 / base."""
     return base ** -(np.arange(0, size, 2) / size)
 
 
@@ -41,7 +41,7 @@ def sinusoids(angles: Float[Array, "*shape pairs"]) -> Float[Array, "*shape widt
 
 
 class SinusoidalPositions(Positions):
-    """Add fixed sines and cosines (Vaswani et al., 2017)."""
+    """Adds fixed sines and cosines (Vaswani et al., 2017)."""
 
     def __init__(self, config: Config) -> None:
         self.base = config.positions.base
@@ -54,7 +54,7 @@ class SinusoidalPositions(Positions):
 
 
 class LearnedPositions(Positions):
-    """Add a row from a second embedding table."""
+    """Adds a row from a second embedding table."""
 
     def __init__(self, config: Config) -> None:
         self.table = Embedding(config.context, config.width)

@@ -22,7 +22,7 @@ ROWS = 1024  # of a table at a time, so that no second table of floats is made
 def absmax_quantise(
     weight: Float[Array, "outputs inputs"],
 ) -> tuple[Int8[Array, "outputs inputs"], Float[Array, " outputs"]]:
-    """Whole numbers, and a scale for each row, which maps its largest weight to ±127."""
+    """Return whole numbers, and scales that map each row's largest to ±127."""
     scale = np.abs(weight).max(axis=1) / 127
     steps = weight / np.where(scale == 0, 1, scale)[:, None]
     return np.round(steps).clip(-127, 127).astype(np.int8), scale
@@ -33,12 +33,12 @@ def int8_product(
     integers: Int8[Array, "outputs inputs"],
     scale: Float[Array, " outputs"],
 ) -> Float[Array, "*tokens outputs"]:
-    """x @ weight.T. NumPy has to make the floats first, so it saves no time."""
+    """Compute x @ weight.T. NumPy makes floats first, so it saves no time."""
     return x @ (integers * scale[:, None]).T
 
 
 class Int8Linear:
-    """A linear layer in int8, but for the few columns that hold an outlier."""
+    """Stores a linear layer in int8, except for the few columns that hold an outlier."""
 
     def __init__(self, weight: Array, bias: Array | None = None) -> None:
         large = np.abs(weight).max(axis=0) > OUTLIER * weight.std(dtype=np.float32)
@@ -54,14 +54,14 @@ class Int8Linear:
 
     @property
     def weight(self) -> Float[Array, "outputs inputs"]:
-        """Dequantised: the floats that this layer stands for."""
+        """Return the floats that this layer stands for."""
         weight = self.integers * self.scale[:, None]
         weight[:, self.columns] = self.outliers
         return weight
 
 
 class Int8Embedding:
-    """A table in int8. Its columns differ greatly, so each is standardised first."""
+    """Stores a table in int8. Its columns differ greatly, so each is standardised first."""
 
     def __init__(self, weight: Array) -> None:
         self.mean, self.std = weight.mean(axis=0), weight.std(axis=0)
@@ -74,7 +74,7 @@ class Int8Embedding:
         return self.integers[ids] * self.scale[ids, None] * self.std + self.mean
 
     def unembed(self, hidden: Float[Array, "... width"]) -> Float[Array, "... vocab"]:
-        """hidden @ weight.T"""
+        """Compute hidden @ weight.T, as an LM head does."""
         centred = int8_product(hidden * self.std, self.integers, self.scale)
         return centred + hidden @ self.mean[:, None]
 
@@ -94,14 +94,14 @@ class Int8LMHead:
 
 
 def quantise(model: Module) -> Module:
-    """A new model, whose linear layers, token embeddings and LM head are in int8."""
+    """Return a new model, whose linear layers, embeddings and LM head are in int8."""
     parts = bare_layers(model)
     new = {id(parts[name]): layer for name, layer in int8_layers(parts).items()}
     return copy.deepcopy(model, new)  # it takes those layers as already copied
 
 
 def int8_layers(parts: dict[str, Any]) -> dict[str, Any]:
-    """The layers in int8 that take the places of these, by name.
+    """Return the layers in int8 that take the places of these, by name.
 
     A router stays as it is: it is small, and rounding could change its choice.
     """

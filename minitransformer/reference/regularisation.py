@@ -6,7 +6,7 @@ from numpy import ndarray as Array
 
 
 class Dropout:
-    """In training, zero each entry with probability p, and scale up the others.
+    """Zeroes each entry with probability p in training, and scales up the others.
 
     The NumPy twin has no global random stream: it is in training once it has an `rng`.
     """

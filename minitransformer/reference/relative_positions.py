@@ -13,12 +13,12 @@ from minitransformer.reference.positions import Positions
 
 
 def offsets(queries: Layout, keys: Layout) -> Integer[Array, "batch query key"]:
-    """The key's position minus the query's: negative for the past."""
+    """Return the key's position minus the query's, which is negative for the past."""
     return keys.positions[:, None, :] - queries.positions[:, :, None]
 
 
 class RelativePositions(Positions):
-    """Add a learned vector for the offset to each key (Shaw et al., 2018)."""
+    """Adds a learned vector for the offset to each key (Shaw et al., 2018)."""
 
     def __init__(self, config: Config) -> None:
         self.max_distance = config.positions.reach
@@ -39,7 +39,7 @@ class RelativePositions(Positions):
 def bucket(
     distance: Integer[Array, "*shape"], count: int, max_distance: int
 ) -> Integer[Array, "*shape"]:
-    """Half of the buckets hold one distance each; the others widen, up to `max_distance`."""
+    """Find each distance's bucket. Half hold one distance; the rest widen to `max_distance`."""
     exact = count // 2
     ratio = np.maximum(distance, exact).astype(np.float32) / exact
     wide = exact + np.log(ratio) / math.log(max_distance / exact) * (count - exact)
@@ -47,7 +47,7 @@ def bucket(
 
 
 class T5Buckets(Positions):
-    """Add a learned number for each head and bucket of offsets (Raffel et al., 2020)."""
+    """Adds a learned number for each head and bucket of offsets (Raffel et al., 2020)."""
 
     def __init__(self, config: Config) -> None:
         self.config, self.causal = config.positions, config.attention.causal
@@ -66,14 +66,14 @@ class T5Buckets(Positions):
 
 
 def alibi_slopes(heads: int) -> list[float]:
-    """1/2, 1/4, ... 1/256 for 8 heads. Heads past a power of two fall in between."""
+    """Return 1/2, 1/4, ... 1/256 for 8 heads. Heads past a power of two fall in between."""
     whole = 2 ** int(math.log2(heads))
     steps = [*range(2, 2 * whole + 1, 2), *range(1, 2 * (heads - whole), 2)]
     return [2 ** (-4 * step / whole) for step in steps]
 
 
 class ALiBi(Positions):
-    """Take a fixed amount off for each token of distance (Press et al., 2022)."""
+    """Takes a fixed amount off for each token of distance (Press et al., 2022)."""
 
     def __init__(self, config: Config) -> None:
         self.slopes = tuple(alibi_slopes(config.attention.heads))

@@ -19,7 +19,7 @@ def dpo_loss(
     ref_rejected: Float[Array, " pairs"],
     beta: float = 0.1,
 ) -> np.floating:
-    """From the log-probabilities of whole replies (Rafailov et al., 2023)."""
+    """Compare the log-probabilities of whole replies (Rafailov et al., 2023)."""
     check_pairs(beta, chosen, rejected, ref_chosen, ref_rejected)
     chosen_reward = beta * (at_least_float32(chosen) - ref_chosen)
     rejected_reward = beta * (at_least_float32(rejected) - ref_rejected)
@@ -30,7 +30,7 @@ def dpo_loss(
 def group_advantages(
     rewards: Shaped[Array, "*prompts group"],
 ) -> Float[Array, "*prompts group"]:
-    """How much better each reply is than the others to the same prompt."""
+    """Measure how much better each reply is than the others to its prompt."""
     check_groups(rewards)
     rewards = at_least_float32(1.0 * rewards)  # they may be True and False
     rewards = rewards - rewards[..., :1]  # equal rewards become exactly 0
@@ -48,7 +48,7 @@ def grpo_loss(
     beta: float = 0.04,
     epsilon: float = 0.2,
 ) -> np.floating:
-    """From each token's log-probability; `mask` marks replies (Shao et al., 2024)."""
+    """Score the tokens of the replies, which `mask` marks (Shao et al., 2024)."""
     check_replies(beta, epsilon, advantages, logps, old_logps, ref_logps, mask)
     logps, advantages = at_least_float32(logps), advantages[:, None]
     ratio = np.exp(np.where(mask, logps - old_logps, 0))

@@ -24,7 +24,7 @@ def rotate_pairs(
 def rotate_halves(
     x: Float[Array, "*shape dim"], angles: Float[Array, "... pairs"]
 ) -> Float[Array, "*shape dim"]:
-    """The same, but a feature's partner is the one half a head further on."""
+    """Rotate each feature together with the one that is half a head further on."""
     a, b = np.split(x, 2, axis=-1)
     cos, sin = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
     rotated = [a * cos - b * sin, a * sin + b * cos]
@@ -54,7 +54,7 @@ def rotation_angles(
 
 
 class RoPE(Positions):
-    """Rotate queries and keys by their positions; a score then sees only the distance."""
+    """Rotates queries and keys by their positions, so a score sees only the distance."""
 
     def __init__(self, config: Config) -> None:
         self.config = config.positions

@@ -14,7 +14,7 @@ from minitransformer.reference.precision import at_least_float32
 def next_token_probabilities(
     logits: Float[Array, "*rows vocab"], sampling: Sampling
 ) -> Float[Array, "*rows vocab"]:
-    """The probabilities after temperature, top-k and top-p."""
+    """Return the probabilities after temperature, top-k and top-p."""
     logits = at_least_float32(logits)
     if sampling.greedy:
         best = logits.argmax(axis=-1, keepdims=True)
@@ -49,7 +49,7 @@ def verify(
     probabilities: Float[Array, "draft_and_one vocab"],
     rng: np.random.Generator,
 ) -> list[int]:
-    """Speculative sampling: the draft tokens up to the first rejection, and one more.
+    """Return the draft tokens up to the first rejection, and one more.
 
     Without `draft_probabilities`, each draft token had probability 1.
     """

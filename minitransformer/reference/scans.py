@@ -41,7 +41,7 @@ def delta_steps(
     beta: Gates,
     state: State | None = None,
 ) -> tuple[Values, State]:
-    """The same, but add only a fraction, beta, of what the state gets wrong for this key."""
+    """Let the state decay, and add a fraction, beta, of what it gets wrong for this key."""
     state = empty_state(k, v) if state is None else state
     outputs = []
     gates = log_decay[..., None], beta[..., None]
@@ -53,7 +53,7 @@ def delta_steps(
 
 
 def decay_factors(log_decay: Gates) -> tuple[Array, Array]:
-    """How much is left at token t: of token s, as [t, s], and of the old state, as [t, 0]."""
+    """Return what is left at token t of token s, as [t, s], and of the old state, as [t, 0]."""
     # Sums down each column, since a difference of two running sums could be inf - inf.
     since = np.tril(np.repeat(log_decay[..., None], log_decay.shape[2], axis=3), -1)
     token_decay = np.tril(np.exp(since.cumsum(axis=2)))
@@ -63,7 +63,7 @@ def decay_factors(log_decay: Gates) -> tuple[Array, Array]:
 def mix_chunk(
     q: Keys, k: Keys, v: Values, token_decay: Array, state_decay: Array, state: State
 ) -> tuple[Values, State]:
-    """Attention without a softmax inside the chunk; the state stands for all before it."""
+    """Attend within the chunk, without a softmax; the state holds the past."""
     y = (q @ k.mT * token_decay) @ v + state_decay * (q @ state)
     return y, state_decay[:, :, -1:] * state + (k.mT * token_decay[:, :, -1:]) @ v
 
@@ -76,7 +76,7 @@ def linear_chunks(
     state: State | None = None,
     chunk: int = 64,
 ) -> tuple[Values, State]:
-    """What `linear_steps` gives, from a few large products."""
+    """Compute what `linear_steps` does, from a few large products."""
     state = empty_state(k, v) if state is None else state
     outputs = []
     for q_c, k_c, v_c, log_c in _pieces(chunk, q, k, v, log_decay):
@@ -94,7 +94,7 @@ def delta_chunks(
     state: State | None = None,
     chunk: int = 64,
 ) -> tuple[Values, State]:
-    """What `delta_steps` gives. Each correction depends on those before it: solve for all."""
+    """Compute what `delta_steps` does, by solving for a chunk's corrections at once."""
     state = empty_state(k, v) if state is None else state
     outputs = []
     gates = log_decay, beta[..., None]

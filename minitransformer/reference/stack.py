@@ -57,7 +57,7 @@ class Stack:
         *source: Source,
         states: Sequence[object] = (),
     ) -> Float[Array, "batch time width"]:
-        """Blocks with cross-attention also take a source."""
+        """Run the blocks. Those with cross-attention also take a source."""
         x = self.positions.add(x, layout)
         if self.input_norm:
             x = self.input_norm(x)

@@ -12,7 +12,7 @@ Tile = tuple[slice, slice, bool]  # its rows, its columns, and whether it needs 
 
 
 def extremes(layout: Layout, size: int) -> tuple[Layout, Layout]:
-    """The lowest and the highest position and document in each tile of tokens."""
+    """Return the lowest and the highest position and document in each tile of tokens."""
     tokens = layout.positions.shape[1]
     index: Array = np.arange(tokens + -tokens % size)
     # A short last tile repeats its last token.
@@ -27,12 +27,12 @@ def extremes(layout: Layout, size: int) -> tuple[Layout, Layout]:
 def block_mask(
     mask: Mask, rows: int, columns: int
 ) -> tuple[Bool[Array, "batch down across"], Bool[Array, "batch down across"]]:
-    """Which tiles may hold a pair that is allowed, and which hold nothing else."""
+    """Mark the tiles that may hold an allowed pair, and those that hold nothing else."""
     q_low, q_high = extremes(mask.queries, rows)
     k_low, k_high = extremes(mask.keys, columns)
 
     def gaps(name: str) -> tuple[Array, Array]:
-        """The least and the most by which a tile's query can be ahead of its key."""
+        """Return the least and the most by which a tile's query is ahead of its key."""
         least = getattr(q_low, name)[:, :, None] - getattr(k_high, name)[:, None, :]
         most = getattr(q_high, name)[:, :, None] - getattr(k_low, name)[:, None, :]
         return least, most
@@ -48,7 +48,7 @@ def block_mask(
 
 
 def tiles(mask: Mask, size: int) -> Iterator[tuple[slice, list[tuple[slice, bool]]]]:
-    """For each row of tiles: its rows, and (columns, masked) for each needed tile."""
+    """Yield each row of tiles: its rows, and (columns, masked) for each needed tile."""
     needed, full = block_mask(mask, size, size)
     masked = (~np.all(full, axis=0)).tolist()
     for down, row in enumerate(np.any(needed, axis=0).tolist()):

@@ -15,7 +15,7 @@ from minitransformer.reference.hooks import watch
 
 @dataclass(frozen=True)
 class Trace:
-    """What one attention layer was given, and what each of its heads made of it."""
+    """Holds what one attention layer was given, and what each of its heads made of it."""
 
     x: Float[Array, "batch query width"]
     q: Float[Array, "batch heads query dim"]

@@ -25,7 +25,7 @@ def smoothed_cross_entropy(
     targets: Integer[Array, "*shape"],
     smoothing: float,
 ) -> np.floating:
-    """Label smoothing: spread that fraction of each target over the whole vocabulary."""
+    """Compute the loss with a fraction of each target spread over the vocabulary."""
     chosen = np.take_along_axis(logits, targets[..., None], -1)
     return cross_entropy(logits, targets) + smoothing * (chosen.mean() - logits.mean())
 
@@ -33,7 +33,7 @@ def smoothed_cross_entropy(
 def translation_loss(
     model: Translator, sources: Sentences, targets: Sentences, smoothing: float = 0.1
 ) -> np.floating:
-    """Teacher forcing: the decoder reads the true translation, and predicts it."""
+    """Return the loss under teacher forcing: the decoder reads the true translation."""
     ids, real = pad([[START, *each, END] for each in targets])
     logits = model.decode(model.encode(*pad(sources)), ids[:, :-1]).logits
     assert logits is not None

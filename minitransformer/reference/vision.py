@@ -15,7 +15,7 @@ from minitransformer.reference.stack import Stack
 
 
 class VisionTransformer:
-    """The logits are (batch, classes), and are read from the class token alone."""
+    """Classifies pictures. Its logits, (batch, classes), come from the class token alone."""
 
     def __init__(self, config: Config) -> None:
         check_family(config, "vision")

@@ -56,12 +56,12 @@ def save(
 
 
 def parameters(module: object) -> dict[str, Array]:
-    """The weights themselves, by name: a change to one changes the module."""
+    """Return the weights themselves, by name: a change to one changes the module."""
     parts = {name: holder[key] for name, holder, key in named_members(module)}
     return {name: part for name, part in parts.items() if isinstance(part, Array)}
 
 
 def trainable(module: object) -> dict[str, Array]:
-    """The weights that are not frozen, by name. In NumPy, a frozen one is read-only."""
+    """Return the weights that are not frozen, by name. In NumPy, a frozen one is read-only."""
     check_not_quantised(module, "Training")
     return {name: w for name, w in parameters(module).items() if w.flags.writeable}

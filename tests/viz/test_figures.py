@@ -1,5 +1,6 @@
 import base64
 import inspect
+import re
 import textwrap
 from html.parser import HTMLParser
 
@@ -21,6 +22,17 @@ def test_the_twins_are_shown_as_they_stand_in_the_source():
         assert textwrap.dedent(inspect.getsource(code)).strip() in shown
     with pytest.raises(InputError, match="has no sotfmax"):
         viz.twins("sotfmax")
+
+
+def test_a_listing_names_its_file():
+    def files(shown):
+        return re.findall(r">minitransformer/([\w/]+)\.py<", shown.data)
+
+    assert files(viz.twins("rms_norm")) == ["reference/norms", "pytorch/norms"]
+    one_file = viz.twins("rms_norm", file="llama.py")
+    assert files(one_file) == ["reference/llama", "pytorch/llama"]
+    shown = viz.listing("pytorch/kernels", "forward", "locate", "load")
+    assert files(shown) == ["pytorch/kernels/forward", "pytorch/kernels/memory"]
 
 
 def image_of(widget):

@@ -20,7 +20,7 @@ def _installed() -> bool:
 
 
 def obstacle(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> str:
-    """Why the kernel cannot do this job; empty if it can."""
+    """Say why the kernel cannot do this job, or return "" if it can."""
     if bias is not None:
         return "refuses a position scheme that adds a bias"
     if q.shape[-1] > 128 or q.shape[-1] != v.shape[-1]:
@@ -45,7 +45,7 @@ def obstacle(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> str:
 
 
 def is_best(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> bool:
-    """Whether to prefer the kernel to PyTorch's tiles. On a GPU, a no is logged once."""
+    """Say whether the kernel beats PyTorch's tiles. On a GPU, a no is logged once."""
     if not q.is_cuda:
         return False
     if not torch.version.hip and torch.cuda.get_device_capability(q.device) < (8, 0):

@@ -18,7 +18,7 @@ LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) = exp2(x * LOG2_E), which is
 
 @triton.jit
 def base_2_factor(row_max, scale):
-    """What turns a row's scores into exponents of 2.
+    """Return the factor that turns a row's scores into exponents of 2.
 
     Past 2^28, the rounding error of row_max * factor could itself overflow a float16
     weight. There any lower score is so far below the maximum that it has no weight

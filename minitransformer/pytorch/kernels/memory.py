@@ -10,7 +10,7 @@ import triton.language as tl
 
 @triton.jit
 def as_int64(index):
-    """In 64 bits, since a tensor may have more than 2^31 entries."""
+    """Widen to 64 bits, since a tensor may have more than 2^31 entries."""
     return tl.cast(index, tl.int64)
 
 
@@ -23,7 +23,7 @@ def one_head(tensor, batch, head):
 
 @triton.jit
 def locate(tensor, start, ROWS: tl.constexpr, DIM: tl.constexpr):
-    """A tile's addresses, and which of its rows and columns lie within the tensor."""
+    """Return a tile's addresses, and which of them lie within the tensor."""
     address, tokens, per_token, per_feature = tensor
     PADDED_DIM: tl.constexpr = max(16, triton.next_power_of_2(DIM))  # as tl.dot needs
     rows, columns = tl.arange(0, ROWS)[:, None], tl.arange(0, PADDED_DIM)[None, :]
@@ -47,7 +47,7 @@ def store(tensor, start, tile, DIM: tl.constexpr):
 
 @triton.jit
 def load_layout(layout, batch, start, ROWS: tl.constexpr):
-    """The positions and documents of ROWS tokens; past the edge, document -1."""
+    """Fetch the positions and documents of ROWS tokens. Past the edge is document -1."""
     positions, documents, stride, tokens = layout
     index = start + tl.arange(0, ROWS)
     return (
@@ -69,7 +69,7 @@ def apply_mask(scores, gap, same_document, CAUSAL: tl.constexpr, WINDOW: tl.cons
 
 @triton.jit
 def loop_bounds(plan, batch, tile, PART: tl.constexpr):
-    """Where one of a program's three loops starts and stops: see plans.make_bounds."""
+    """Return where one of a program's three loops starts and stops: see make_bounds."""
     address, stride = plan
     bounds = address + batch * stride + 4 * tile + PART
     return tl.load(bounds), tl.load(bounds + 1)

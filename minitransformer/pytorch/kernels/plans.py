@@ -20,7 +20,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class _Contents:
-    """A layout that equals another only if both surely hold the same numbers."""
+    """Wraps a layout, and equals another only if both surely hold the same numbers."""
 
     key: object
     layout: Layout = field(compare=False)  # held, so that its addresses are not reused
@@ -32,7 +32,7 @@ def _contents(layout: Layout) -> _Contents:
 
 
 def _fingerprint(x: Tensor) -> object:
-    """PyTorch counts the changes to a tensor and its views, except in inference mode.
+    """Identify a tensor's contents. PyTorch counts its changes, except in inference mode.
 
     Only there do we read the numbers, since that waits for the GPU.
     """
@@ -69,7 +69,7 @@ def _from_span(span: range, device: torch.device) -> Layout:
 
 
 def make_bounds(mask: Mask, rows: int, columns: int, by_keys: bool) -> Tensor:
-    """Four numbers a program: the first tile needed, a run of full ones, and the end."""
+    """Give each program its first tile, the bounds of its full tiles, and its end."""
     if by_keys:
         needed, full = (each.mT for each in block_mask(mask, columns, rows))
     else:
@@ -98,5 +98,5 @@ def _flat(layout: Layout) -> tuple[Tensor, Tensor, int, int]:
 
 
 def _stride(tensor: Tensor) -> int:
-    """A single row serves every text of the batch."""
+    """Return the stride between texts, which is 0 if one row serves them all."""
     return tensor.stride(0) if len(tensor) > 1 else 0

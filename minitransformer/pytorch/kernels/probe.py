@@ -37,7 +37,7 @@ def empty_kernel() -> None:
 
 @functools.cache
 def failure(gpu: int) -> str:
-    """Why Triton cannot start a kernel on the GPU with this number; empty if it can."""
+    """Say why Triton cannot start a kernel on this GPU, or return "" if it can."""
     try:
         # Not from the cache: Triton 3.6 builds more C for each new kind of launch.
         with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():

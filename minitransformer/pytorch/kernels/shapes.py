@@ -30,7 +30,7 @@ SMALL = Shapes(*[Shape(32, 16, 8, 1)] * 3)
 
 
 def kind_of_card(capability: tuple[int, int]) -> str:
-    """Cards other than the H100's kind get the A100's tiles, which need under 99 KB."""
+    """Choose whose tiles a card gets. Most get the A100's, which need under 99 KB."""
     return "H100" if capability == (9, 0) else "A100"
 
 

@@ -13,7 +13,7 @@ from minitransformer.reference.linear import Linear
 
 
 def rows(x: Array) -> Array:
-    """One row a token, whatever the axes in front."""
+    """Reshape to one row for each token, whatever the axes in front."""
     return x.reshape(-1, x.shape[-1])
 
 
@@ -33,12 +33,12 @@ def embedding_backward(
 
 
 def softmax_backward(d_weights: Array, weights: Array) -> Array:
-    """A score gains if its weight is worth more than the row's weighted average."""
+    """Give each score its weight times how far its gradient is above the row's average."""
     average = np.sum(weights * d_weights, axis=-1, keepdims=True)
     return weights * (d_weights - average)
 
 
 def cross_entropy_backward(logits: Array, targets: Array) -> Array:
-    """The probabilities, less 1 at the target, divided by the number of tokens."""
+    """Return the probabilities, less 1 at the target, over the number of tokens."""
     is_target = np.arange(logits.shape[-1]) == targets[..., None]
     return (softmax(logits) - is_target) / targets.size

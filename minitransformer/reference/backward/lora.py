@@ -9,7 +9,7 @@ from minitransformer.reference.lora import LoRA
 
 @rule_for(LoRA)
 def lora_backward(d_y: Array, layer: LoRA, x: Array, grads: Gradients) -> Array:
-    """Two linear layers in a row, beside a third. z has `rank` numbers a token."""
+    """Go back through two linear layers in a row, and a third beside them."""
     z, d_z = x @ layer.A.T, layer.scale * d_y @ layer.B
     grads[layer, "B"] += layer.scale * rows(d_y).T @ rows(z)
     grads[layer, "A"] += rows(d_z).T @ rows(x)

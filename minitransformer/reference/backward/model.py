@@ -57,7 +57,7 @@ COVERED = {
 def block_backward(
     d_y: Array, block: Any, x: Array, grads: Gradients, layout: Layout, balance: float
 ) -> Array:
-    """The gradient takes both routes that x took: the residual stream, and the sublayer."""
+    """Send the gradient along both routes of x: the residual stream, and the sublayer."""
     routing = (layout, balance) if isinstance(block.mlp, MixtureOfExperts) else ()
     if block.norm_first:
         middle = x + block.mixer(block.mixer_norm(x), layout)
@@ -108,7 +108,7 @@ def gradients(
     documents: ArrayLike | None = None,
     balance: float = 0.0,
 ) -> dict[str, Array]:
-    """The gradient of next_token_loss for every weight that is not frozen, by name."""
+    """Return the gradient of next_token_loss for each weight that is not frozen."""
     _check_rules(model)
     (ids, documents), grads = as_rows(ids, documents), Gradients()
     x, layout = model.embed(ids[:, :-1], documents=documents[:, :-1])

@@ -29,7 +29,7 @@ def moe_backward(
     layout: Layout,
     balance: float = 0.0,
 ) -> Array:
-    """`balance` is the weight of this layer's balance loss in the whole loss."""
+    """Go back through experts and router. `balance` weights their balance loss."""
     routing = layer.router(x, layout)
     served = routing.chosen
     if layer.capacity:
@@ -55,7 +55,7 @@ def moe_backward(
 
 
 def balance_backward(routing: Routing) -> Array:
-    """The gradient for the probabilities: each costs what its expert's load is."""
+    """Return the gradient of the probabilities, which grows with each expert's load."""
     load = expert_load(routing)
     real = routing.chosen.any(axis=-1, keepdims=True)
     return len(load) * load * real / max(int(real.sum()), 1)

@@ -27,7 +27,7 @@ def rms_norm_backward(
 def layer_norm_backward(
     d_y: Array, layer: LayerNorm, x: Array, grads: Gradients
 ) -> Array:
-    """LayerNorm is centring, RMSNorm and a bias. Centring is its own backward pass."""
+    """Go back through a bias, RMSNorm and centring, which is its own backward pass."""
     grads[layer, "bias"] += rows(d_y).sum(axis=0)
     centred = x - x.mean(axis=-1, keepdims=True)
     d_centred = rms_norm_backward(d_y, layer, centred, grads)

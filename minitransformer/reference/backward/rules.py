@@ -14,7 +14,7 @@ RULES: dict[object, Callable[..., Array]] = {}
 
 
 class Gradients(dict[tuple[object, str], Array]):
-    """The gradients so far, by (layer, name of the weight). Each starts at zero."""
+    """Holds the gradients so far, by (layer, name of the weight). Each starts at zero."""
 
     def __missing__(self, place: tuple[object, str]) -> Array:
         return self.setdefault(place, np.zeros_like(getattr(*place)))
@@ -29,7 +29,7 @@ def rule_for(layer_type: object) -> Callable[[Rule], Rule]:
 
 
 def backward(d_y: Array, layer: Any, x: Array, grads: Gradients, *others: Any) -> Array:
-    """A subclass may compute something else, so it does not inherit a rule."""
+    """Apply the rule of the layer's exact type. A subclass does not inherit one."""
     if kind(layer) not in RULES:
         refuse(layer)
     return RULES[kind(layer)](d_y, layer, x, grads, *others)

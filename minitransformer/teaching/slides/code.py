@@ -1,4 +1,4 @@
-"""A code cell as pieces: its statements, and the outputs that are stored with it."""
+"""Split a code cell into pieces: its statements, and its stored outputs."""
 
 import ast
 import base64
@@ -16,7 +16,7 @@ from minitransformer.teaching.slides.pieces import HEIGHT, WIDTH, Piece, code_he
 
 # A listing's code, after the name of its twin and of its class if it has them.
 _LISTING = re.compile(
-    r"(?:<b>(\w+)</b> (\w*)</div>\s*)?```python\n(.*?)\n```", re.DOTALL
+    r"(?:<b>(\w+)</b> (\w*)[^\n]*</div>\s*)?```python\n(.*?)\n```", re.DOTALL
 )
 
 
@@ -31,7 +31,7 @@ def statements(source: str) -> Iterator[Piece]:
 
 
 def joined(pieces: list[Piece]) -> Iterator[Piece]:
-    """Statements that follow each other share a box, as long as it fits on a slide."""
+    """Put statements that follow each other in one box, as long as it fits a slide."""
     code = ""
     for piece in pieces:
         if piece.kind == "code":
@@ -68,7 +68,7 @@ def outputs(stored: list[Any]) -> Iterator[Piece]:
 
 
 def _figure(png: str, about: Any) -> Piece:
-    """It takes all the room that is left, but at least what keeps its labels large."""
+    """Return a figure, which asks for enough room to keep its labels large."""
     pixels = Image.open(io.BytesIO(base64.b64decode(png)))
     height = about.width * pixels.height // pixels.width
     scale = min(1.3, WIDTH / about.width)
@@ -81,7 +81,7 @@ def _figure(png: str, about: Any) -> Piece:
 
 
 def _functions(code: str, twin: str, owner: str) -> Iterator[Piece]:
-    """Each function or method alone, without its types and its docstring."""
+    """Yield each function or method alone, without its types and its docstring."""
     lines = code.splitlines()
     for node in ast.parse(code).body:
         inside = node.body if isinstance(node, ast.ClassDef) else [node]

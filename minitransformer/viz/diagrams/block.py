@@ -1,4 +1,4 @@
-"""Diagrams of the block's other parts (chapters 04 to 07), and of patching (19)."""
+"""Diagrams of the block's other parts (chapters 04 to 07), a Llama (08) and patching (19)."""
 
 from minitransformer.viz.picture import Picture, finish
 from minitransformer.viz.sketch import Sketch
@@ -112,6 +112,56 @@ def _experts() -> Picture:
     )
 
 
+def _llama() -> Picture:
+    s = Sketch(4.3)
+
+    def row(y: float, colour: str, steps: dict[str, str]) -> float:
+        """Draw steps from left to right, each above its result's shape. Return the end."""
+        for index, (name, shape) in enumerate(steps.items()):
+            x = 1.55 + 1.2 * index
+            s.box(x, y, name, colour, (0.96, 0.46), font=9)
+            s.note(x, y + 0.29, shape, va="top")
+            if index:
+                s.arrow((x - 0.72, y), (x - 0.48, y))
+        return x + 0.48
+
+    stream, width = 0.7, "(n, 576)"
+    s.text(stream, 0.2, "token ids, (n,)")
+    s.arrow((stream, 0.3), (stream, 0.45))
+    s.box(stream, 0.62, "embeddings", size=(1.0, 0.32), font=9)
+    s.note(1.3, 0.62, width, ha="left")
+    attention = {
+        "RMSNorm": width,
+        "q, k, v,\nand RoPE": "q: (9, n, 64)\nk, v: (3, n, 64)",
+        "attention\nweights": "(9, n, n)",
+        "weights @ v": "(9, n, 64)",
+        "merge heads,\no_proj": width,
+    }
+    mlp = {
+        "RMSNorm": width,
+        "gate_proj,\nup_proj": "each (n, 1536)",
+        "SiLU(gate)\n× up": "(n, 1536)",
+        "down_proj": width,
+    }
+    for y, colour, steps in ((1.2, WEIGHT, attention), (2.45, LESS, mlp)):
+        end, low = row(y, colour, steps), y + 0.75
+        s.arrow((stream, y), (1.07, y))
+        s.arrow((end, y), (end + 0.2, y), (end + 0.2, low), (stream + 0.13, low))
+        s.box(stream, low, "+", size=(0.26, 0.26))
+    s.axes.plot([7.2, 7.3, 7.3, 7.2], [0.95, 0.95, 3.35, 3.35], color=GREY, lw=1.2)
+    s.text(7.65, 2.15, "one\nblock\nof 30")
+    s.text(0.4, 2.15, f"residual stream, {width}", rotation=90)
+    s.arrow((stream, 0.78), (stream, 3.75), (1.07, 3.75))
+    last = {"RMSNorm": width, "LM head": "logits: (n, 49152)"}
+    row(3.75, GREY, last)
+    return finish(
+        s.figure,
+        "SmolLM2 on a text of n tokens: every block keeps the shape (n, 576)",
+        "Embeddings enter the residual stream. Each of 30 blocks adds attention and an MLP "
+        "to it. A norm and the LM head give 49,152 logits for each token.",
+    )
+
+
 def _patching() -> Picture:
     s = Sketch(2.9)
     for y, name, word, colours, answer in (
@@ -140,5 +190,6 @@ DIAGRAMS = {
     "placement": _placement,
     "gated": _gated,
     "experts": _experts,
+    "llama": _llama,
     "patching": _patching,
 }
