@@ -2,6 +2,7 @@ import pytest
 
 from minitransformer.errors import InputError
 from minitransformer.teaching.classroom.gradebook import read_gradebook
+from minitransformer.teaching.classroom.sheets import read_score
 from tests.classroom.classes import SOLVED, folder
 
 
@@ -18,7 +19,11 @@ def book(tmp_path, text):
         ("1,000.00", 1000, "."),
         ("1.000,00", 1000, ","),
         ("1\u202f000,00", 1000, ","),
+        ("1\xa0000,00", 1000, ","),
         ("1'000.00", 1000, "."),
+        ("1’000.00", 1000, "."),
+        ("1,00,000.00", 100_000, "."),
+        ("١٬٠٠٠٫٥٠", 1000.5, "٫"),
         ("\xa010.00\xa0", 10, "."),
         ("١٠٫٠٠", 10, "٫"),
     ],
@@ -29,12 +34,22 @@ def test_points_possible_is_read_in_any_locale(tmp_path, cell, possible, mark):
     assert (found.possible, found.decimal_mark) == (possible, mark)
 
 
+UNCLEAR = "1,000", "1.000", "1,0,0", "1 0", "nan", "1e3", "-5"
+
+
 @pytest.mark.parametrize(
-    "row", ['Points Possible,,"1,000"', "Points Possible,,nan", "Puntos posibles,,10"]
+    "row", [*(f'Points Possible,,"{cell}"' for cell in UNCLEAR), "Puntos posibles,,10"]
 )
 def test_unclear_points_are_refused(tmp_path, row):
     with pytest.raises(InputError, match="out of"):
         read_gradebook(book(tmp_path, f"Student,ID,Hw (1)\n{row}"), None)
+
+
+def test_a_score_is_read_only_if_one_of_its_meanings_is_in_range():
+    cells = "1,250", "1.25", ",5", "2", "0"
+    assert [read_score(cell, 2, "here") for cell in cells] == [1.25, 1.25, 0.5, 2, 0]
+    with pytest.raises(InputError, match="may mean 1250 or 1.25"):
+        read_score("1,250", 2000, "here")
 
 
 def test_a_second_column_of_ids_is_never_taken_for_canvass(marker, hand_in, tmp_path):

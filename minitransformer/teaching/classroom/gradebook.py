@@ -1,4 +1,4 @@
-"""Filling in one column of a gradebook that Canvas has exported."""
+"""Fill in one column of a gradebook that Canvas has exported."""
 
 import re
 from contextlib import suppress
@@ -13,15 +13,11 @@ from minitransformer.teaching.classroom.sheets import (
     Sheet,
     format_sheet,
     heading,
+    read_numbers,
     read_sheet,
 )
 
 _ASSIGNMENT = re.compile(r"(.*)\s\(\d+\)")
-# Canvas writes two decimals, with the marks of the instructor's locale.
-_NUMBER = re.compile(
-    r"(?P<whole>\d+|\d{1,3}(?:[\s.,'’٬]\d{2,3})*[\s.,'’٬]\d{3}(?=[.,٫])|\d{1,3}(?:\s\d{3})+)"
-    r"(?:(?P<mark>[.,٫])(?P<decimals>\d{1,2}))?"
-)
 
 
 @dataclass(frozen=True)
@@ -75,15 +71,14 @@ def read_gradebook(path: Path, column: str | None) -> Gradebook:
     ids, possible, mark = sheet.column("ID"), None, None
     for line in sheet.lines:
         cell = line[fits[0]].strip()
-        number = _NUMBER.fullmatch(cell)
+        numbers = read_numbers(cell)
         if cell and "points possible" in map(heading, line):
-            if not number:
+            if len(numbers) != 1:
                 raise InputError(
                     f"In {path}, {header[fits[0]]} is out of {cell!r}, not a clear number."
                 )
-            whole, mark = re.sub(r"\D", "", number["whole"]), number["mark"]
-            possible = float(f"{whole}.{number['decimals'] or 0}")
-        elif number and not line[ids].strip() and line is sheet.lines[0]:
+            possible, mark = numbers.popitem()
+        elif numbers and not line[ids].strip() and line is sheet.lines[0]:
             raise InputError(
                 f"In {path}, the second row has no ID. If {header[fits[0]]} is out of "
                 f"{cell}, call that row Points Possible."
@@ -93,7 +88,7 @@ def read_gradebook(path: Path, column: str | None) -> Gradebook:
 
 
 def fill(book: Gradebook, rows: list[Row]) -> tuple[bytes, list[str]]:
-    """The new file, and what the instructor should know. Totals are scaled to fit."""
+    """Return the new file, and what the instructor should know. Totals are scaled to fit."""
     possible = book.possible or max(row.points for row in rows)
     named = [row for row in rows if row.record.student != ANONYMOUS]
     shares = {row.record.id: row.share for row in named if row.share is not None}

@@ -1,15 +1,26 @@
-"""CSV files, as spreadsheets write and read them."""
+"""Read and write CSV files as spreadsheets do."""
 
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from babel.numbers import (
+    NumberFormatError,
+    get_decimal_symbol,
+    get_group_symbol,
+    parse_decimal,
+)
 
 from minitransformer.common.files import read_text, write_atomically
 from minitransformer.errors import InputError
 
+# There is one locale for each way of writing a number, such as 1,00,000.5 in India.
+_LOCALES = "en", "en_IN", "de", "de_CH", "fr", "ar_EG"
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -22,7 +33,7 @@ class Sheet:
     delimiter: str
 
     def column(self, name: str) -> int:
-        """Of two headings that differ in case alone, ours is the one spelled as `name`."""
+        """Return a column's index. If two differ only in case, take the exact one."""
         like = [
             n for n, cell in enumerate(self.header) if heading(cell) == name.lower()
         ]
@@ -55,7 +66,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, column: str) -> Sheet:
-    """The header is the first row that has this column."""
+    """Read a sheet, whose header is the first row that has this column."""
     text = read_text(path)
     for delimiter in ",;\t":
         try:
@@ -74,17 +85,40 @@ def read_sheet(path: Path, column: str) -> Sheet:
 
 
 def heading(cell: str) -> str:
-    """In lower case, with plain spaces."""
+    """Return a heading in lower case, with plain spaces."""
     return " ".join(cell.lower().split())
 
 
+def read_numbers(cell: str) -> dict[float, str | None]:
+    """Return each number from 0 up that a cell may mean, with its decimal mark if any.
+
+    A file does not name its locale, so "1,000" gives both 1000 and 1.
+    """
+    text = "".join(str(unicodedata.digit(each, each)) for each in cell)
+    text = "\u202f".join(text.split())  # Babel takes only this space between groups
+    numbers: dict[float, str | None] = {}
+    if re.search(r"[a-zA-Z_]", text):  # Python reads nan, 1e3 and 1_0 as numbers
+        return numbers
+    for locale in _LOCALES:
+        mark = get_decimal_symbol(locale, numbering_system="default")
+        group = get_group_symbol(locale, numbering_system="default")
+        written = re.sub("['’]", group, text) if group in "'’" else text
+        with suppress(NumberFormatError, ArithmeticError):
+            number = parse_decimal(written, locale, True, numbering_system="default")
+            if number >= 0:
+                numbers.setdefault(float(number), mark if mark in text else None)
+    return numbers
+
+
 def read_score(cell: str, points: int, where: str) -> float:
-    try:
-        if 0 <= (score := float(cell.replace(",", "."))) <= points:
-            return score
-    except ValueError:
-        pass
-    raise InputError(f"{where}: the score must be from 0 to {points}, not {cell!r}.")
+    scores = [number for number in read_numbers(cell) if number <= points]
+    if len(scores) > 1:
+        raise InputError(f"{where}: {cell!r} may mean {scores[0]:g} or {scores[1]:g}.")
+    if not scores:
+        raise InputError(
+            f"{where}: the score must be from 0 to {points}, not {cell!r}."
+        )
+    return scores[0]
 
 
 def format_sheet(rows: Iterable[Sequence[object]], delimiter: str = ",") -> bytes:
@@ -98,7 +132,7 @@ def _encoded(rows: Iterable[Iterable[str]], delimiter: str) -> bytes:
 
 
 def as_text(cell: object) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+    """Return a cell's text, marked so that no spreadsheet runs it as a formula."""
     if cell is None:
         return ""
     text = f"{cell:g}" if isinstance(cell, float) else str(cell)
