@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9.21,<1
+  - babel>=2.14,<3
   - charset-normalizer>=3.4,<4
   - filelock>=3.12,<5
   - huggingface_hub>=1.2,<3
@@ -13,7 +14,6 @@ dependencies:
   - jaxtyping>=0.3,<1
   - jinja2>=3.1,<4
   - jupyterlab>=4.4,<5
-  - latex2mathml>=3.77,<4
   - markdown-it-py>=3,<5
   - matplotlib>=3.10,<4
   - mdit-py-plugins>=0.4,<1
@@ -21,6 +21,7 @@ dependencies:
   - nbformat>=5.10,<6
   - numpy>=2.0,<3
   - pillow>=11,<14
+  - pooch>=1.8,<2
   - psutil>=5.9.5,<8
   - pygments>=2.17,<3
   - regex>=2024.4
