@@ -2,8 +2,9 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: [".venv/", "site/", "my-course/", "dist/"] },
+  { ignores: [".venv/", "site/", "my-course/", "dist/", "mutants/", "**/bundles/"] },
   js.configs.recommended,
+  { files: ["*/*.mjs"], languageOptions: { globals: globals.node } },
   {
     languageOptions: { globals: globals.browser },
     rules: {

@@ -1,7 +1,7 @@
 """The parts of the live page that need no browser."""
 
 import json
-from dataclasses import replace
+import zipfile
 
 import pytest
 from huggingface_hub import constants
@@ -13,6 +13,7 @@ from minitransformer.errors import InputError
 from tests.downloads import fetch
 from tools.site.live import bundle
 from tools.site.live.inside.wordpiece import WordPiece
+from tools.site.live.wheels import PINS, fetch_wheels
 
 pytestmark = pytest.mark.slow
 
@@ -45,18 +46,20 @@ def test_a_damaged_wheel_is_fetched_again_and_a_wrong_one_refused(
     tmp_path, monkeypatch
 ):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", tmp_path)
-    wheel = bundle.WHEELS[-1]
-    whole = wheel.fetch()
-    (kept,) = tmp_path.glob("wheels/*")
-    kept.write_bytes(whole[:-1])
-    assert wheel.fetch() == whole
-    with pytest.raises(InputError, match="wrong hash"):
-        replace(wheel, sha256="0").fetch()
+    pin = PINS.read_text("utf-8").splitlines()[-1]
+    (pins := tmp_path / "pins.txt").write_text(pin, "utf-8")
+    kept = tmp_path / "wheels/jaxtyping-0.3.11-py3-none-any.whl"
+    kept.parent.mkdir()
+    kept.write_bytes(b"damaged")
+    assert (whole := fetch_wheels(pins)) == {"jaxtyping": kept.read_bytes()}
+    assert zipfile.is_zipfile(kept)
 
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    assert wheel.fetch() == whole
-    with pytest.raises(InputError, match="pip cannot fetch jaxtyping 0.0.0"):
-        replace(wheel, version="0.0.0").fetch()
+    assert fetch_wheels(pins) == whole
+    monkeypatch.setenv("PIP_FIND_LINKS", str(kept.parent.rename(tmp_path / "mirror")))
+    pins.write_text(pin[:-8] + "0" * 8, "utf-8")
+    with pytest.raises(InputError, match="pip cannot fetch .* DO NOT MATCH THE HASHES"):
+        fetch_wheels(pins)
 
 
 def test_a_model_file_with_another_hash_is_refused(minilm, monkeypatch):

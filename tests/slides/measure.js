@@ -3,6 +3,8 @@
   const MOST_WORDS = 75;
   const LEAST_SIZE = 20;
   await Promise.all([...document.fonts].map((font) => font.load()));
+  // KaTeX holds each formula a second time, for screen readers.
+  for (const hidden of document.querySelectorAll(".katex-mathml")) hidden.remove();
   const words = (nodes) =>
     nodes.flatMap((each) => each.textContent.trim().split(/\s+/)).length;
 
@@ -10,10 +12,10 @@
     window.Reveal.slide(index, 0, 99);
     const all = (selector) => [...slide.querySelectorAll(selector)];
     const room = slide.querySelector(".pieces").getBoundingClientRect();
-    const boxes = all(".pieces :is(p, pre, table, math, math > *, img)").map((each) =>
+    const boxes = all(".pieces :is(p, pre, table, .katex-base, img)").map((each) =>
       each.getBoundingClientRect(),
     );
-    const sizes = all(":is(.pieces, footer) :is(p, pre, code, td, span, math)").map(
+    const sizes = all(":is(.pieces, footer) :is(p, pre, code, td, span, .katex):not(.katex *)").map(
       (each) => parseFloat(getComputedStyle(each).fontSize),
     );
     const heading = slide.firstElementChild;
@@ -24,7 +26,8 @@
       "long heading": index > 0 && heading.scrollHeight > heading.clientHeight,
       "wall of text": words(all(".pieces p")) > MOST_WORDS,
       "small type": Math.min(...sizes) < LEAST_SIZE,
-      "raw maths": all(".pieces :is(p, math):not(:has(code))").some((each) =>
+      "formula not set": all(".math:not(:has(.katex)), .katex-error").length > 0,
+      "raw maths": all(".pieces :is(p, .math):not(:has(code))").some((each) =>
         /[\\$]|\*\*/.test(each.textContent),
       ),
     };

@@ -1,23 +1,23 @@
-"""What a browser must be told, to set a formula as TeX does."""
+"""Formulas reach the browser as text, which KaTeX then sets."""
 
-from minitransformer.teaching.pages.formulas import formula
+from minitransformer.teaching.pages.formulas import FORMULA
 from minitransformer.teaching.pages.markup import render
 
 
-def test_a_formula_in_a_folded_question_is_set():
+def test_a_formula_in_a_folded_question_is_marked():
     html = render("<details><summary>Is $a &lt; b$?</summary>\n\nNo.\n\n</details>")
-    assert "$" not in html and "<mo>&lt;</mo>" in html
+    assert "$" not in html and FORMULA.findall(html) == ["a &lt; b"]
 
 
-def test_a_function_stands_apart_from_letters_but_not_from_its_bracket():
-    assert '<mo lspace="0.17em" rspace="0.17em">cos' in formula(r"a\cos\theta")
-    assert '<mo lspace="0" rspace="0">exp' in formula(r"a + \exp(b)")
+def test_formulas_side_by_side_are_separate_but_aligned_rows_stay_together():
+    assert FORMULA.findall(render(r"$$a \qquad b$$")) == ["a ", "b"]
+    aligned = render(r"$$\begin{aligned} a \quad b \end{aligned}$$")
+    assert len(FORMULA.findall(aligned)) == 1
 
 
-def test_aligned_rows_become_a_table():
-    mathml = formula(r"\begin{aligned} a &= b \\ c &= d \end{aligned}")
-    assert mathml.count("<mtr>") == 2 and "&amp;" not in mathml
-
-
-def test_a_script_letter_is_its_own_character():
-    assert "ℒ" in formula(r"\mathcal L")
+def test_markup_in_a_formula_stays_text():
+    html = render("$<b>$\n\n$$<i>$$")
+    assert [each.strip() for each in FORMULA.findall(html)] == [
+        "&lt;b&gt;",
+        "&lt;i&gt;",
+    ]

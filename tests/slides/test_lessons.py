@@ -26,7 +26,7 @@ def test_every_cell_of_a_lesson_has_a_slide_type():
 @pytest.mark.slow
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 def test_slides_show_what_they_name_and_every_prediction_and_answer(lesson):
-    cells = nbformat.read(lesson, 4).cells
+    cells = cells_of(lesson)
     kinds = [p.kind for cell in cells for each in passages(cell) for p in each.shown]
     prose = "".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert kinds.count("prediction") == prose.count("**Predict") > 0

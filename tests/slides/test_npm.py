@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import stat
 import tarfile
 import threading
 from functools import partial
@@ -57,4 +58,9 @@ def test_a_wrong_download_is_refused_and_not_kept(served, tmp_path):
     tarball.unlink()
     with pytest.raises(InputError, match="answered 404 for @a/b 1.0.0"):
         package.fetch()
-    assert not (tmp_path / "cache").exists()
+    assert not list(tmp_path.glob("cache/npm/*"))
+
+
+def test_other_users_can_read_a_kept_package(served):
+    package, _ = served
+    assert package.fetch().stat().st_mode & stat.S_IROTH

@@ -1,9 +1,11 @@
 import pytest
 
+from minitransformer.checkpoints.hub import DEFAULT_MODEL
 from minitransformer.text import SENTENCE
 from minitransformer.viz.explorer.reading import Reader
 from minitransformer.viz.explorer.scene import open_scene
 from tests.commands import command
+from tests.downloads import fetch
 from tests.viz.common import MALFORMED
 
 
@@ -27,6 +29,7 @@ def open_page(browser, minilm, tmp_path):
     assert problems == []
 
 
-@pytest.fixture
-def readings(minilm):
-    return open_scene(Reader(minilm), SENTENCE, MALFORMED)[0]
+@pytest.fixture(scope="session")
+def readings():
+    fetch(DEFAULT_MODEL)
+    return open_scene(Reader(DEFAULT_MODEL), SENTENCE, MALFORMED)[0]

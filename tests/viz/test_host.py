@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from minitransformer import reference
 from minitransformer.checkpoints import load_tokenizer
 from minitransformer.text import SENTENCE
-from minitransformer.viz.explorer.assets import PAGE_SCRIPT, join_modules
+from minitransformer.viz.explorer.assets import PAGE_SCRIPT, SCRIPT, WEB
 from minitransformer.viz.explorer.page import render_page
 from minitransformer.viz.explorer.reading import Reader
 from minitransformer.viz.explorer.scene import describe, open_scene
@@ -31,6 +31,8 @@ pickle.dump(scene_from_ids(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
 """
 
 HOST = """
+const load = (source) => import(`data:text/javascript,${encodeURIComponent(source)}`);
+const [{ render }, { pageHost, readSaved }] = await Promise.all(SOURCES.map(load));
 const saved = readSaved(document.getElementById("state").textContent);
 window.host = pageHost({ ...saved, head: [1, 5] }, (request) => (window.asked = request));
 render({ model: host, el: document.querySelector("main") });
@@ -57,8 +59,9 @@ def test_ids_and_spans_give_the_same_scene_with_only_numpy(minilm):
 
 
 def test_a_host_shares_the_head_takes_requests_and_reports_progress(browser, minilm):
-    script = join_modules("explorer.js") + join_modules("host.js") + HOST
-    page = browser.new_page()
+    sources = [SCRIPT, (WEB / "host.js").read_text("utf-8")]
+    script = HOST.replace("SOURCES", json.dumps(sources))
+    page = browser.new_page(bypass_csp=True)  # a saved page may import nothing
     scene = describe(*open_scene(Reader(minilm), SENTENCE))
     page.set_content(render_page(scene).replace(PAGE_SCRIPT, script))
     opened = page.locator(".mt-thumbnail[aria-pressed=true]")

@@ -87,21 +87,16 @@ def test_two_sentences_are_shown_with_their_difference(open_page, readings):
 
 
 @pytest.mark.parametrize("model", [GPT2, SMOLLM2])
-def test_a_decoder_opens_on_a_head_that_reads_more_than_the_first_token(
-    open_page, model
-):
+def test_a_decoder_opens_beyond_the_first_token_and_masks_its_future(open_page, model):
     page = open_page("--model", fetch(model))
-    first, *others = page.locator(".mt-token .mt-number").all_inner_texts()[:6]
-    assert float(first) < 0.3 and max(map(float, others)) > 0.5
-
-
-def test_a_decoder_shows_its_future_as_masked(open_page):
-    page = open_page("--model", fetch(GPT2))
     numbers = page.locator(".mt-token .mt-number").all_inner_texts()
-    assert numbers[7:] == ["–"] * 3
-    assert sum(map(float, numbers[:7])) == pytest.approx(1, abs=0.04)
-    page.get_by_role("tab", name="Arithmetic").click()
-    expect(page.get_by_text("−∞")).to_have_count(3)
+    first, *others = map(float, numbers[:6])
+    assert first < 0.3 and max(others) > 0.5
+    if model == GPT2:
+        assert numbers[7:] == ["–"] * 3
+        assert sum(map(float, numbers[:7])) == pytest.approx(1, abs=0.04)
+        page.get_by_role("tab", name="Arithmetic").click()
+        expect(page.get_by_text("−∞")).to_have_count(3)
 
 
 def test_t5_shows_its_own_arithmetic_with_a_bias_and_no_division(open_page):

@@ -1,1 +1,1 @@
-"""The course as static pages that ask no other host:  python -m tools.site [DIR]"""
+"""Write the course as static pages that ask no other host:  python -m tools.site [DIR]"""

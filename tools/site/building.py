@@ -1,4 +1,4 @@
-"""Which pages there are, how they lead to each other, and writing them."""
+"""Choose the site's pages, link them to each other, and write them."""
 
 from pathlib import Path
 
@@ -6,24 +6,28 @@ import jinja2
 
 from minitransformer.common.files import write_atomically
 from minitransformer.errors import InputError
-from minitransformer.teaching.pages.formulas import maths_style
+from minitransformer.teaching.pages.formulas import katex_script, katex_style
 from minitransformer.teaching.pages.markup import CODE_STYLE, render
 from minitransformer.teaching.slides.deck import write_deck
-from minitransformer.viz.explorer.assets import join_modules
 from tools.site.cells import render_notebook, split_lines
 from tools.site.live.page import write_downloads
 from tools.site.searching import index_script, title_of
 
 ROOT, WEB = Path(__file__).parents[2], Path(__file__).parent / "web"
 MENU = {"Chapters": "notebooks/*.ipynb", "Manual": "docs/*.md"}
-OTHER_PAGES = "README.md", "exercises/*.ipynb", "minitransformer/*/data/README.md"
+OTHER_PAGES = (
+    "README.md",
+    "CHANGELOG.md",
+    "exercises/*.ipynb",
+    "minitransformer/*/data/README.md",
+)
 COPIED = "docs/*.png", "examples/*.py", "LICENSE", "minitransformer/*/data/*_LICENSE"
 LIVE = "explore.html"
 BESIDE = {"Lesson": "notebooks", "Slides": "slides", "Exercises": "exercises"}
 
 
 def build(folder: Path) -> list[str]:
-    """Return the warnings. The solutions are left out."""
+    """Write the site without the solutions, and return the warnings."""
     _claim(folder)
     live = write_downloads(folder / "live")
     bodies = {
@@ -41,10 +45,9 @@ def build(folder: Path) -> list[str]:
 
     style = (WEB / "style.css").read_text(encoding="utf-8")
     for name, text in {
-        "style.css": CODE_STYLE + maths_style() + style,
-        "site.js": join_modules(
-            WEB / "site.js"
-        ),  # from disk, no module may be imported
+        "style.css": CODE_STYLE + katex_style() + style,
+        "katex.js": katex_script(),
+        "site.js": (WEB.parent / "bundles/site.js").read_text(encoding="utf-8"),
         "sections.js": index_script(bodies),
     }.items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -115,7 +118,7 @@ def _neighbours(page: str, order: list[str]) -> dict[str, str]:
 
 
 def _beside(page: str, bodies: dict[str, str]) -> dict[str, str]:
-    """The other parts of this page's chapter."""
+    """Return the other parts of this page's chapter."""
     name = page.rpartition("/")[2]
     if f"notebooks/{name}" not in bodies:
         return {}

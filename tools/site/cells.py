@@ -1,4 +1,4 @@
-"""A notebook's cells and stored outputs as HTML, with working explorers."""
+"""Turn a notebook's cells and stored outputs into HTML, with working explorers."""
 
 import base64
 import re
@@ -29,7 +29,7 @@ def split_lines(body: str) -> str:
 
 
 def render_notebook(source: Path, page: Path) -> Iterator[str]:
-    """Pictures and explorers are written into a folder beside the page."""
+    """Yield each cell's HTML, and write its pictures and explorers beside the page."""
     files, code = page.with_suffix(""), []
     for cell in nbformat.read(source, as_version=4).cells:
         if cell.cell_type == "markdown":

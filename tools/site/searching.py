@@ -1,9 +1,11 @@
-"""The index for searching: each section of each page, as plain text."""
+"""Build the search index, which holds each section of each page as plain text."""
 
 import html
 import json
 import re
 from collections.abc import Iterator
+
+from minitransformer.teaching.pages.formulas import FORMULA
 
 _HEADING = re.compile(r'<h[123] id="([^"]*)">(.*?)</h[123]>')
 
@@ -13,7 +15,7 @@ def title_of(body: str) -> str:
 
 
 def index_script(bodies: dict[str, str]) -> str:
-    """A script and not JSON, since a page opened from disk may not fetch anything."""
+    """Return the index as a script, since a page opened from disk cannot fetch JSON."""
     sections = [each for page, body in bodies.items() for each in _sections(page, body)]
     return f"globalThis.SECTIONS = {json.dumps(sections)};"
 
@@ -28,4 +30,6 @@ def _sections(page: str, body: str) -> Iterator[dict[str, str]]:
 
 
 def _plain(markup: str) -> str:
+    """Return the text. A formula that cannot be read as it is typed becomes "…"."""
+    markup = FORMULA.sub(lambda latex: "…" if "\\" in latex[1] else latex[1], markup)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())

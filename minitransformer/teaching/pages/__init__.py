@@ -1,1 +1,1 @@
-"""What the site and the slides share: lessons as HTML that asks no host for anything."""
+"""Turn lessons into HTML that asks no host for anything, for the site and the slides."""

@@ -1,18 +1,17 @@
-"""Fonts as CSS that holds them, so that a page looks the same on every machine."""
+"""Put fonts into CSS, so that a page looks the same on every machine."""
 
 import base64
 
 from minitransformer.teaching.pages.npm import Package
 
-MATHS_FONT = Package(
-    "@fontsource/stix-two-math",
-    "5.3.0",
-    "sha512-negoeozw6VSXjZMozwKRSm/dhCQT62csZcuea9I8KYqPaZq/8KbbBBrA02ZHF7AyuR5mVML/p+q0bwFuSIf2GQ==",
-)
+
+def font_source(woff2: bytes) -> str:
+    """Return the `src` property that holds this font."""
+    return f"src: url(data:font/woff2;base64,{base64.b64encode(woff2).decode()})"
 
 
 def font_faces(package: Package, family: str, *faces: str) -> str:
-    """A face is a weight and a style, as in "400-italic". The licence goes along."""
+    """Return the CSS for faces such as "400-italic", with the font's licence."""
     name = package.name.rpartition("/")[2]
     paths = (f"files/{name}-latin-{face}.woff2" for face in faces)
     licence, *files = package.read("LICENSE", *paths)
@@ -21,7 +20,6 @@ def font_faces(package: Package, family: str, *faces: str) -> str:
         weight, style = face.split("-")
         rules.append(
             f'@font-face {{ font-family: "{family}"; font-weight: {weight}; '
-            f"font-style: {style}; "
-            f"src: url(data:font/woff2;base64,{base64.b64encode(file).decode()}); }}"
+            f"font-style: {style}; {font_source(file)}; }}"
         )
     return "\n".join(rules) + "\n"

@@ -1,9 +1,6 @@
-"""Markdown to HTML, with formulas and coloured code."""
+"""Turn Markdown into HTML, with coloured code and with formulas marked for KaTeX."""
 
 import re
-from collections.abc import Mapping
-from html import unescape
-from typing import Any
 
 from markdown_it import MarkdownIt
 from mdit_py_plugins.anchors import anchors_plugin
@@ -12,7 +9,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from minitransformer.teaching.pages.formulas import formula
+from minitransformer.teaching.pages.formulas import displayed
 
 CODE_STYLE: str = HtmlFormatter(style="friendly").get_style_defs("code")  # type: ignore[no-untyped-call]
 
@@ -28,21 +25,20 @@ def colour(code: str, language: str = "python", _: str = "") -> str:
     return highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))
 
 
-def _formula(latex: str, options: Mapping[str, Any]) -> str:
-    return formula(latex, options["display_mode"])
-
-
 PARSER = (
     MarkdownIt("commonmark", {"highlight": colour})
     .enable("table")
     .use(anchors_plugin, max_level=3)
-    .use(dollarmath_plugin, renderer=_formula, double_inline=True)
+    .use(dollarmath_plugin, double_inline=True)
+)
+PARSER.add_render_rule(
+    "math_block", lambda _, tokens, n, *__: displayed(tokens[n].content)
 )
 
 
 def render(markdown: str) -> str:
     html = _SUMMARY.sub(
-        lambda tag: _FORMULA.sub(lambda latex: formula(unescape(latex[1])), tag[0]),
+        lambda tag: _FORMULA.sub(r'<span class="math inline">\1</span>', tag[0]),
         PARSER.render(markdown),
     )
     return _LINK.sub(

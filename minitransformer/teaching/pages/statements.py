@@ -1,4 +1,4 @@
-"""Finding the statements of a lesson that one name needs."""
+"""Find the statements of a lesson that one name needs."""
 
 import ast
 import symtable
@@ -14,7 +14,7 @@ _ONLY_SHOW = {"print", "display", "check"}
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
-    """One top-level statement, and what it does with global names."""
+    """Holds one top-level statement, and what it does with global names."""
 
     source: str
     defines: Names = frozenset()  # gives these a new value, whatever they held
@@ -59,7 +59,7 @@ def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
 
 
 def _effects(statement: ast.stmt) -> tuple[set[str], set[str]]:
-    """The x of `x[i] = ...` or `x.a = ...`, and of a bare `x.f()` or `f(x)`."""
+    """Return the x of `x[i] = ...` or `x.a = ...`, and of a bare `x.f()` or `f(x)`."""
     changes: set[str] = set()
     passes: set[str] = set()
     if isinstance(statement, _DEFINITIONS):
@@ -84,7 +84,7 @@ def _root(node: ast.expr) -> set[str]:
 def needed_for(
     name: str, statements: list[Statement], supplied: Collection[str] = ()
 ) -> list[Statement]:
-    """The statements behind the last definition of a name, in their order.
+    """Return the statements behind the last definition of a name, in their order.
 
     Names in `supplied` are given from outside, so their definitions are left out.
     """
@@ -104,7 +104,7 @@ def needed_for(
 
 
 def _behind(name: str, statements: list[Statement]) -> list[int]:
-    """The last definition of a name, and what may have changed it since."""
+    """Return the last definition of a name, and what may have changed it since."""
     changers: list[int] = []
     callers: list[int] = []
     for index in reversed(range(len(statements))):

@@ -1,1 +1,1 @@
-"""Lecture slides, made from a lesson and the slide types of its cells."""
+"""Make lecture slides from a lesson and the slide types of its cells."""

@@ -1,10 +1,10 @@
-"""The scripts, styles and fonts that go into every deck."""
+"""Gather the scripts, styles and fonts that go into every deck."""
 
 import functools
 from pathlib import Path
 
-from minitransformer.teaching.pages.fonts import MATHS_FONT, font_faces
-from minitransformer.teaching.pages.formulas import maths_style
+from minitransformer.teaching.pages.fonts import font_faces
+from minitransformer.teaching.pages.formulas import KATEX, katex_script, katex_style
 from minitransformer.teaching.pages.markup import CODE_STYLE
 from minitransformer.teaching.pages.npm import Package
 
@@ -20,7 +20,7 @@ TEXT_FONT = Package(
     "5.3.2",
     "sha512-outzgu8IAX3zQ/YI5IxjDQ1Ibg7ksY/2lsqF2IoLWcy7awDHm6SuPVJCoqpLak8RIQbWvzqJqcx0b9tY8PSQKg==",
 )
-PACKAGES = REVEAL, TEXT_FONT, MATHS_FONT
+PACKAGES = REVEAL, TEXT_FONT, KATEX
 
 
 @functools.cache
@@ -32,14 +32,14 @@ def inlined_assets() -> dict[str, list[str]]:
         "styles": [
             style,
             font_faces(TEXT_FONT, "Source Sans 3", *faces),
-            maths_style(),
+            katex_style(),
             CODE_STYLE,
             _own("deck.css"),
         ],
         "libraries": [
             # The speaker's page is a string in the script, and must not end it.
             each.replace("</script", r"<\/script").replace("<!--", r"\x3C!--")
-            for each in (f"/* reveal.js: {licence} */\n{reveal}", notes)
+            for each in (f"/* reveal.js: {licence} */\n{reveal}", notes, katex_script())
         ],
         "modules": [_own("explorers.js"), _own("start.js")],
     }

@@ -1,4 +1,4 @@
-"""What a cell puts on the screen, as its `slideshow` metadata says."""
+"""Choose what a cell puts on the screen, as its `slideshow` metadata says."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ _BY_DEFAULT = ("block", "listing", "output", "figure")
 
 @dataclass(frozen=True)
 class Passage:
-    """A paragraph, or a whole code cell."""
+    """Holds the notes and the pieces of a paragraph, or of a whole code cell."""
 
     notes: str
     shown: list[Piece]
@@ -28,7 +28,7 @@ def slide_type(cell: Any) -> str:
 
 
 def passages(cell: Any) -> list[Passage]:
-    """`show` lists the opening words of the pieces to show, in place of the default."""
+    """Return a cell's passages. Its `show` may name pieces by their opening words."""
     if slide_type(cell) == "skip":
         return []
     if cell.cell_type == "markdown":

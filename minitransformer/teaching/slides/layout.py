@@ -1,4 +1,4 @@
-"""Dealing a lesson's pieces onto slides."""
+"""Place a lesson's pieces on slides."""
 
 from dataclasses import dataclass, field, replace
 
@@ -19,12 +19,12 @@ class Slide:
 
     @property
     def is_roomy(self) -> bool:
-        """Whether its type can be larger."""
+        """Say whether its type can be larger."""
         return _height(self.pieces) < 0.6 * HEIGHT
 
     @property
     def gap(self) -> int:
-        """Between its pieces: wider where there is room to spare."""
+        """Return the gap between its pieces, which is wider where there is room to spare."""
         spare = (HEIGHT - _height(self.pieces) - 60) // (len(self.pieces) + 1)
         return GAP + max(0, min(spare, 12))
 
@@ -34,8 +34,8 @@ class Slide:
         return _height(pieces) <= HEIGHT and words <= MOST_WORDS
 
 
-class Layout:
-    """A heading or a question starts a slide, and so does what finds no room."""
+class SlideFiller:
+    """Fills slides in order. A heading, a question or a lack of room starts a new one."""
 
     def __init__(self) -> None:
         self._slides = [Slide("")]
@@ -67,7 +67,7 @@ class Layout:
             self._slides[-1].notes.append(passage.notes)
 
     def _stands_apart(self, first: Piece, passage: list[Piece]) -> bool:
-        """Whether it is a new idea, or a paragraph that would else be split."""
+        """Say whether it is a new idea, or a paragraph that would otherwise be split."""
         slide = self._slides[-1]
         return (
             first.kind == "question"
@@ -78,7 +78,7 @@ class Layout:
         )
 
     def _start(self) -> None:
-        """A slide that is still empty is used again, so that its notes are kept."""
+        """Start a slide. An empty one is used again, so that its notes are kept."""
         if self._slides[-1].pieces:
             self._slides.append(Slide(""))
         slide = self._slides[-1]
@@ -108,7 +108,7 @@ def _height(pieces: list[Piece]) -> int:
 
 
 def _must_wait(piece: Piece, slide: Slide) -> bool:
-    """Code, or sliders at their start, may be a part of a prediction's question."""
+    """Say whether a piece waits for a key. Code or sliders may be part of a question."""
     return (
         slide.pieces[-1].step
         or piece.kind == "answer"

@@ -1,4 +1,4 @@
-"""The smallest things that a slide can show, and the room that each takes."""
+"""Describe the smallest things that a slide can show, and the room that each takes."""
 
 import math
 from dataclasses import dataclass

@@ -1,11 +1,11 @@
-"""A Markdown cell as pieces: headings, sentences, formulas, tables and questions."""
+"""Split a Markdown cell into headings, sentences, formulas, tables and questions."""
 
 import math
 import re
 from collections.abc import Iterator
 from html import unescape
 
-from minitransformer.teaching.pages.formulas import formula
+from minitransformer.teaching.pages.formulas import FORMULA
 from minitransformer.teaching.pages.markup import PARSER, render
 from minitransformer.teaching.slides.pieces import (
     Kind,
@@ -19,6 +19,7 @@ ANSWER_WORDS = 18  # a folded answer gives sentences until it has so many words
 _FOLD = re.compile(r"(<details>.*?</details>)", re.DOTALL)
 _SUMMARY = re.compile(r"<details>\s*<summary>(.*?)</summary>(.*)</details>", re.DOTALL)
 _PREDICT = re.compile(r"\*\*Predict:(?:\*\*)? ")  # the question may be bold too
+_ONLY_STYLE = re.compile(r"\\(text\w*|math\w+|operatorname|left|right|[Bb]ig|[,;!])")
 # A full stop ends no sentence inside code, a formula, bold text or brackets.
 _SENTENCE = re.compile(
     r"""(?:`[^`]*`|\$[^$]*\$|\*\*.*?\*\*|\([^()]*\)|\[[^\]]*\]|.)+?
@@ -28,7 +29,7 @@ _SENTENCE = re.compile(
 
 
 def paragraphs(source: str) -> Iterator[tuple[str, list[Piece]]]:
-    """Each paragraph or other block: its HTML for the notes, and its pieces."""
+    """Yield the HTML for the notes, and the pieces, of each paragraph or other block."""
     for part in _FOLD.split(source):
         if fold := _SUMMARY.fullmatch(part):
             yield render(fold[2]), list(_fold(fold[1], fold[2]))
@@ -69,7 +70,7 @@ def _pieces(kind: str, text: str) -> Iterator[Piece]:
 
 
 def _fold(summary: str, answer: str) -> Iterator[Piece]:
-    """A question has a number; the fold after a prediction has only the answer."""
+    """Yield a fold's question, if it has a numbered one, and the start of its answer."""
     if question := re.fullmatch(r"<b>\d+\.</b> *(.*)", summary):
         yield _words("question", question[1], size=36)
     shown = ""
@@ -87,27 +88,32 @@ def _inline(markdown: str) -> str:
     return render(markdown).strip().removeprefix("<p>").removesuffix("</p>")
 
 
+def _symbols(formula: re.Match[str]) -> str:
+    """Return one letter for about each symbol that a formula will show."""
+    latex = _ONLY_STYLE.sub("", unescape(formula[1]))
+    return "x" * len(re.findall(r"\\[a-zA-Z]+|[^\s\\{}^_&]", latex))
+
+
 def _plain(html: str) -> str:
+    html = FORMULA.sub(_symbols, html)
     return unescape(re.sub(r"<[^>]*>", "", html)).strip()
 
 
 def _words(kind: Kind, text: str, size: int = 30) -> Piece:
     html = render(text)
-    height = prose_height(len(_plain(html)) + 3 * html.count("<math"), size)
+    height = prose_height(len(_plain(html)) + 3 * len(FORMULA.findall(html)), size)
     return Piece(kind, text, html, height, len(_plain(html).split()))
 
 
 def _formulas(text: str) -> Piece:
-    """Formulas that stand side by side may go on to a second line."""
-    parts = [text.strip("$")]
-    if "aligned" not in text:
-        parts = re.split(r"(?:\\q?quad\b\s*)+", parts[0])
-    html = "".join(formula(each, display=True) for each in parts)
+    """Return a displayed formula. Parts that stand side by side may take two lines."""
+    html = render(text)
+    parts = FORMULA.findall(html)
     rows = max(each.count(r"\\") for each in parts) + 1
     lines = 1 if rows > 1 else math.ceil((len(_plain(html)) + 4 * len(parts)) / 90)
     line = 105 if re.search(r"\\(frac|sum|prod|underbrace)", text) else 60
     height = max(line, 50 * rows) * lines
-    return Piece("block", text, f'<div class="formulas">{html}</div>', height)
+    return Piece("block", text, html, height)
 
 
 def _table(text: str) -> Piece:

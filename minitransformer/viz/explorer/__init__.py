@@ -1,1 +1,1 @@
-"""The attention explorer: one front end, as a notebook widget and as a page."""
+"""The attention explorer has one front end, for a notebook's widget and for a page."""

@@ -1,27 +1,9 @@
-"""The front end's source. A widget or a page takes one script, so modules are joined."""
+"""Read the front end's files. `npm run build` writes the bundles from those in web/."""
 
-import re
 from pathlib import Path
 
-WEB = Path(__file__).parent / "web"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "(\..+)";\n', re.MULTILINE)
+WEB, BUNDLES = Path(__file__).parent / "web", Path(__file__).parent / "bundles"
 
-
-def join_modules(entry: str | Path) -> str:
-    """A module after all that it imports. They come to share one scope."""
-    sources: dict[Path, str] = {}
-
-    def add(path: Path) -> None:
-        if (path := path.resolve()) not in sources:
-            source = path.read_text(encoding="utf-8")
-            for imported in _IMPORT.findall(source):
-                add(path.parent / imported)
-            sources[path] = _IMPORT.sub("", source)
-
-    add(WEB / entry)
-    return re.sub(r"(?m)^export (?!default)", "", "\n".join(sources.values()))
-
-
-SCRIPT = join_modules("explorer.js")
-PAGE_SCRIPT = join_modules("page.js")
+SCRIPT = (BUNDLES / "explorer.js").read_text(encoding="utf-8")
+PAGE_SCRIPT = (BUNDLES / "page.js").read_text(encoding="utf-8")
 STYLE = (WEB / "explorer.css").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Comparing two sentences: which tokens are partners, and how far each head differs."""
+"""Compare two sentences: which tokens are partners, and how far each head differs."""
 
 from difflib import SequenceMatcher
 
@@ -12,7 +12,7 @@ ROUNDING = 1e-4  # a smaller distance is the rounding error of float32
 
 
 def align(first: Reading, second: Reading) -> list[int]:
-    """For each token of the first sentence, its partner in the second, or -1."""
+    """Return the partner in the second sentence of each token of the first, or -1."""
     (a, m), (b, n) = ((each.labels, each.split) for each in (first, second))
     # A source pairs with a source, and an output with an output.
     rest = [index + n * (index >= 0) for index in pair_up(a[m:], b[n:])]
@@ -20,7 +20,7 @@ def align(first: Reading, second: Reading) -> list[int]:
 
 
 def pair_up(first: list[str], second: list[str]) -> list[int]:
-    """Equal labels pair up. So do words that are replaced one for one, piece by piece."""
+    """Pair equal labels, and the pieces of words that are replaced one for one."""
     partners = [-1] * len(first)
     a, b = ([fold(label) for label in each] for each in (first, second))
     for _, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
@@ -42,7 +42,7 @@ def _words(labels: list[str], indices: range) -> list[list[int]]:
 
 
 def query_distances(first: Reading, second: Reading) -> np.ndarray:
-    """The total variation distance ½ Σ |b − a| between a query's weights and its partner's.
+    """Return the total variation distance ½ Σ |b − a| of each query from its partner.
 
     It is the share of the attention that moves, from 0 to 1. A key without a partner has
     weight 0 in the other sentence. The axes are (layer, head, query), and a token that is
@@ -63,7 +63,7 @@ def query_distances(first: Reading, second: Reading) -> np.ndarray:
 def head_distances(
     first: Reading, second: Reading, query: int | None
 ) -> np.ndarray | None:
-    """(layer, head), for one query or as the mean over all. None, if none has a partner."""
+    """Return each head's distance for one query or for all, or None without partners."""
     distances = query_distances(first, second)
     chosen = distances if query is None else distances[:, :, [query]]
     chosen = chosen[:, :, ~np.isnan(chosen[0, 0])]
@@ -71,5 +71,5 @@ def head_distances(
 
 
 def ranking(distances: np.ndarray) -> list[tuple[int, int]]:
-    """Each (layer, head), the most different first."""
+    """Return each (layer, head), with the most different first."""
     return sorted(np.ndindex(distances.shape), key=lambda head: -distances[head])

@@ -1,4 +1,4 @@
-"""The explorer in a file: a page, a picture, or JSON."""
+"""Save the explorer as a page, a picture, or JSON."""
 
 import json
 from pathlib import Path

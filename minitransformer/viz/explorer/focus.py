@@ -1,4 +1,4 @@
-"""What the explorer shows first."""
+"""Choose what the explorer shows first."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from minitransformer.viz.explorer.record import Reading
 
 @dataclass(frozen=True)
 class Focus:
-    """The head that is open, and the query and key by which heads are ranked."""
+    """Holds the head that is open, and the query and key by which heads are ranked."""
 
     layer: int  # an index into a reading's `layers`
     head: int
@@ -49,7 +49,7 @@ def choose_focus(
 
 
 def keep_focus(readings: list[Reading], request: dict[str, Any]) -> Focus:
-    """After Run: the same head, and the same query and key where those words remain."""
+    """Keep the head after Run, and also the query and key if those words remain."""
     first, before = readings[0], request.get("labels", [])
     partners = pair_up(before, first.labels)
 
@@ -82,7 +82,7 @@ def _allowed_heads(reading: Reading, layer: int | None, head: int | None) -> np.
 
 
 def _other_words(reading: Reading, query: int) -> list[int]:
-    """Many heads rest on a special token, or under a causal mask on the first token.
+    """Return the other words, without the special or first tokens that heads rest on.
 
     That is an attention sink, and says nothing about the sentence.
     """
@@ -92,7 +92,7 @@ def _other_words(reading: Reading, query: int) -> list[int]:
 
 
 def _default_query(reading: Reading) -> int:
-    """The word "it", if it has others to read; else the first word that sees most."""
+    """Return "it" if it has others to read, or else the first word that sees most."""
     words = reading.shown(reading.queries, hide_special=True)
     for index in words:
         if fold(reading.labels[index]) == "it" and _other_words(reading, index):
@@ -101,7 +101,7 @@ def _default_query(reading: Reading) -> int:
 
 
 def _default_key(reading: Reading, query: int, allowed: np.ndarray) -> int:
-    """The other word that the query attends to most, over all heads."""
+    """Return the other word that the query attends to most, over all heads."""
     row = reading.weights[:, :, query][allowed].mean(axis=0)
     itself = query if query in reading.keys else 0
     return max(_other_words(reading, query), key=lambda key: row[key], default=itself)

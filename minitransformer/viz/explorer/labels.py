@@ -1,4 +1,4 @@
-"""Labels that show the characters of the text which each token covers."""
+"""Make labels that show the characters of the text which each token covers."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -48,13 +48,13 @@ def _visible(text: str) -> str:
 
 
 def fold(label: str) -> str:
-    """Without what tokenizers drop or change: case, accents and spaces."""
+    """Return the text without what tokenizers drop or change: case, accents and spaces."""
     parts = unicodedata.normalize("NFKD", label.casefold())
     bare = "".join(c for c in parts if c not in "␣ " and not unicodedata.combining(c))
     return bare or parts
 
 
 def right_to_left(labels: Iterable[str]) -> bool:
-    """As in a browser, the first letter decides."""
+    """Say whether a text runs from the right. As in a browser, its first letter decides."""
     kinds = map(unicodedata.bidirectional, "".join(labels))
     return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"

@@ -1,4 +1,4 @@
-"""The explorer as one HTML file that loads nothing."""
+"""Write the explorer as one HTML file that loads nothing."""
 
 import base64
 from typing import Any
@@ -28,7 +28,7 @@ def render_page(
 
 
 def saved_json(state: dict[str, Any]) -> str:
-    """What host.js's readSaved reads. It is safe inside a <script>."""
+    """Return the JSON for `readSaved` in host.js. It is safe inside a <script>."""
     return jinja2.utils.htmlsafe_json_dumps(
         state, default=lambda array: base64.b64encode(array).decode()
     )

@@ -1,4 +1,4 @@
-"""From a model's name and a typed text to a `Reading`."""
+"""Turn a model's name and a typed text into a `Reading`."""
 
 import os
 from dataclasses import replace
@@ -41,7 +41,7 @@ LAYERS = {
 
 
 class Reader:
-    """A model and its tokenizer. A stored model is loaded once a text has passed."""
+    """Holds a model and its tokenizer. A stored model is loaded once a text has passed."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Reader:
 
     @cached_property
     def _scale(self) -> float | None:
-        """A checkpoint's own factor for q · k, which loading folds into the queries.
+        """Return a checkpoint's own factor for q · k, which loading folds into the queries.
 
         Those whose head size is called d_kv do not scale at all.
         """
@@ -103,7 +103,7 @@ class Reader:
         return [self._in_its_own_terms(self._record(each)) for each in tokens]
 
     def pair(self, first: str, second: str) -> str:
-        """Two sentences as the one text that stands for them."""
+        """Join two sentences into the one text that stands for them."""
         if SEPARATOR not in self._tokenize(first).pieces:
             raise InputError(f"{self._name} has no {SEPARATOR} to put between a pair.")
         self._tokenize(second)  # it may not be empty
@@ -111,7 +111,7 @@ class Reader:
 
     @staticmethod
     def find(reading: Reading, word: str, among: range) -> int:
-        """The first token of a word. "the#2" is the second "the"."""
+        """Return the first token of a word. "the#2" is the second "the"."""
         tokens = reading.tokens
         if unspaced := UNSPACED.fullmatch(word):
             found = []
@@ -157,7 +157,7 @@ class Reader:
         return replace(reading, q=reading.q / folded, scale=self._scale)
 
     def _decoder_input(self, source: Tokens) -> Tokens:
-        """The start token, and then the given output or else the model's own."""
+        """Return the start token, and then the given output or else the model's own."""
         config = self._config
         if self._attention == "encoder":
             ids = []

@@ -1,4 +1,4 @@
-"""What a model's attention did with some tokens."""
+"""Record what a model's attention did with some tokens."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ SEPARATOR = "[SEP]"  # between the two sentences of a pair
 
 @dataclass(frozen=True)
 class Reading:
-    """One sentence as the model read it.
+    """Holds one sentence as the model read it.
 
     For cross-attention the tokens are the source's and then, from `split` on, the
     output's. The arrays are 0 where a token is no query, or no key.
@@ -110,7 +110,7 @@ def record(
 
 
 def _segments(config: Config, tokens: "Tokens") -> dict[str, Any]:
-    """The tokens after the first separator are the second sentence of a pair."""
+    """Mark the tokens after the first separator as the second sentence of a pair."""
     if config.segments < 2 or SEPARATOR not in tokens.labels:
         return {}
     end = tokens.labels.index(SEPARATOR)
@@ -125,7 +125,7 @@ def _trace(
     stack: str,
     part: str,
 ) -> dict[int, Any]:
-    """By the number of the block. A hybrid's other mixers have no weights to show."""
+    """Return the traces by block number, without a hybrid's mixers that have no weights."""
     layers = {
         number: f"{stack}.blocks.{number}.{part}"
         for number, block in enumerate(getattr(model, stack).blocks)
@@ -145,7 +145,7 @@ def _trace(
 
 
 def _to_numpy(array: Any, like: Any) -> np.ndarray:
-    """An array of either twin. A layer without a bias has one of zeros."""
+    """Convert an array of either twin. A layer without a bias has one of zeros."""
     if array is None:
         return np.zeros(like.shape, np.float32)
     if isinstance(array, np.ndarray):

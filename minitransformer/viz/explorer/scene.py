@@ -1,4 +1,4 @@
-"""The scene: the message that carries one sentence or two to the front end.
+"""Build the scene, the message that carries one sentence or two to the front end.
 
 This module and those that it imports need only NumPy, so that they run in a browser too.
 """

@@ -1,4 +1,4 @@
-"""The explorer as a picture, for a PNG file and for readers without a kernel."""
+"""Draw the explorer as a picture, for a PNG file and for readers without a kernel."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +18,7 @@ CELLS = 20  # along a side of one head's small heat map, at most
 def draw_still(
     readings: list[Reading], focus: Focus, hide_special: bool, view: str
 ) -> Picture:
-    """The links of one query in each sentence, above the view or their difference."""
+    """Draw the links of one query in each sentence, above the view or their difference."""
     partners = align(readings[0], readings[-1])
     longest = max(len(reading.tokens.ids) for reading in readings)
     width = max(8, 0.14 * longest)
@@ -44,7 +44,7 @@ def draw_still(
 
 
 def _axes(reading: Reading, hide_special: bool) -> tuple[list[int], list[int]]:
-    """The queries and the keys that are shown."""
+    """Return the queries and the keys that are shown."""
     queries = reading.shown(reading.queries, hide_special)
     return queries, reading.shown(reading.keys, hide_special)
 
@@ -107,7 +107,7 @@ def _heads(axes: Axes, reading: Reading, focus: Focus, hide_special: bool) -> No
 
 
 def _summary(weights: np.ndarray) -> np.ndarray:
-    """For a long text: the attention from each group of queries to each group of keys."""
+    """Return a long text's attention from each group of queries to each group of keys."""
     if max(weights.shape) <= CELLS:
         return weights
     rows, columns = (np.arange(0, n, -(-n // CELLS)) for n in weights.shape)

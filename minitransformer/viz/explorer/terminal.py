@@ -1,4 +1,4 @@
-"""The explorer as tables in a terminal."""
+"""Print the explorer as tables in a terminal."""
 
 import numpy as np
 from rich.console import Console
@@ -36,7 +36,7 @@ def print_tables(readings: list[Reading], focus: Focus, hide_special: bool) -> N
 
 
 def _keys(reading: Reading, query: int, focus: Focus, hide_special: bool) -> Table:
-    """For each key: its weight in the open head, over all heads, and at its strongest."""
+    """List each key's weight in the open head, over all heads, and at its strongest."""
     opened = f"layer {reading.layers[focus.layer]}, head {focus.head}"
     table = Table("key", opened, "mean of all heads", "strongest head", box=None)
     for key in reading.shown(reading.keys, hide_special):

@@ -1,4 +1,4 @@
-"""The explorer in a notebook, where the student can type any sentence."""
+"""Show the explorer in a notebook, where the student can type any sentence."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""explore.html, which runs the NumPy twin in the browser. See docs/site.md."""
+"""Build explore.html, which runs the NumPy twin in the browser. See docs/site.md."""

@@ -1,16 +1,17 @@
-"""What the reader's browser downloads: Python, NumPy, our code and the model."""
+"""Gather what the reader's browser downloads: Python, NumPy, our code and the model."""
 
-import hashlib
 import io
 import zipfile
 from pathlib import Path
+
+import pooch
 
 from minitransformer.checkpoints import DEFAULT_MODEL, read_checkpoint
 from minitransformer.checkpoints.hub import find_file
 from minitransformer.errors import InputError
 from minitransformer.teaching.pages.npm import Package
 from tools.site.live.inside.weights import pack_model
-from tools.site.live.wheels import Wheel
+from tools.site.live.wheels import fetch_wheels
 
 ROOT = Path(__file__).parents[3]
 
@@ -22,18 +23,6 @@ PYODIDE = Package(
 RUNTIME = (
     *("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm"),
     *("pyodide-lock.json", "python_stdlib.zip"),
-)
-WHEELS = (
-    Wheel(
-        "numpy",
-        "2.6.0rc1",
-        "e716de8a724cf127b8a0accf200d13cc1f985021dfa99894085ea60c16755da8",
-    ),
-    Wheel(
-        "jaxtyping",
-        "0.3.11",
-        "8a4bedc4e3f963fa82df41bd13c7ebc2bad925601eb48614c65798f21329d4e3",
-    ),
 )
 MODEL_SHA256 = {
     "config.json": "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
@@ -59,7 +48,7 @@ def downloads() -> dict[str, bytes]:
     model = {name: _checked(name) for name in MODEL_SHA256}
     return {
         **dict(zip(RUNTIME, PYODIDE.read(*RUNTIME), strict=True)),
-        **{f"{wheel.name}.zip": wheel.fetch() for wheel in WHEELS},
+        **{f"{name}.zip": wheel for name, wheel in fetch_wheels().items()},
         "minitransformer.zip": _sources(),
         "tokenizer.json": model["tokenizer.json"].read_bytes(),
         "model.npz": pack_model(*read_checkpoint(DEFAULT_MODEL)),
@@ -68,11 +57,10 @@ def downloads() -> dict[str, bytes]:
 
 def _checked(name: str) -> Path:
     path = find_file(DEFAULT_MODEL, name)
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != MODEL_SHA256[name]:
-            raise InputError(
-                f"{path.resolve()} has the wrong hash. Delete it and try again."
-            )
+    if pooch.file_hash(str(path)) != MODEL_SHA256[name]:
+        raise InputError(
+            f"{path.resolve()} has the wrong hash. Delete it and try again."
+        )
     return path
 
 

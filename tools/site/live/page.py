@@ -1,4 +1,4 @@
-"""The part of explore.html that is its own, and the files that it can download."""
+"""Write the files that explore.html downloads, and fill in its template."""
 
 import hashlib
 import shutil
@@ -7,13 +7,13 @@ from typing import Any
 
 from minitransformer.checkpoints import DEFAULT_MODEL
 from minitransformer.text import SENTENCE
-from minitransformer.viz.explorer.assets import STYLE, join_modules
+from minitransformer.viz.explorer.assets import STYLE
 from minitransformer.viz.explorer.page import saved_json
 from minitransformer.viz.explorer.reading import MAX_CHARACTERS, Reader
 from minitransformer.viz.explorer.scene import describe, open_scene
 from tools.site.live.bundle import downloads
 
-WEB = Path(__file__).parent / "web"
+BUNDLES = Path(__file__).parent / "bundles"
 
 
 def write_downloads(folder: Path) -> dict[str, str]:
@@ -25,20 +25,18 @@ def write_downloads(folder: Path) -> dict[str, str]:
     setup = {
         "model": scene["model"],
         "characters": MAX_CHARACTERS,
-        "worker": _store(
-            folder / "worker.js", join_modules(WEB / "worker.js").encode()
-        ),
+        "worker": _store(folder / "worker.js", (BUNDLES / "worker.js").read_bytes()),
         "files": [_store(folder / name, content) for name, content in files.items()],
     }
     return {
         "state": saved_json({"scene": scene, "setup": setup}),
-        "script": join_modules(WEB / "explore.js"),
+        "script": (BUNDLES / "explore.js").read_text(encoding="utf-8"),
         "style": STYLE,
     }
 
 
 def _store(path: Path, content: bytes) -> dict[str, Any]:
-    """Under a name that changes with the content, so that no cache holds a stale file."""
+    """Store a file under a name that changes with it, so that no cache goes stale."""
     stored = path.with_stem(f"{path.stem}-{hashlib.sha256(content).hexdigest()[:12]}")
     stored.write_bytes(content)
     address = f"{path.parent.name}/{stored.name}"

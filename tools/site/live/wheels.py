@@ -1,56 +1,42 @@
-"""Pinned wheels for Pyodide, which are fetched once and checked at every use."""
+"""Fetch the pinned wheels for Pyodide with pip, which checks their hashes."""
 
-import hashlib
 import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import constants
 
 from minitransformer.errors import InputError
-from minitransformer.teaching.pages.npm import fetch_once
 
+PINS = Path(__file__).with_name("wheels.txt")
 PYODIDE_PYTHON = "--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14"
 
 
-@dataclass(frozen=True)
-class Wheel:
-    name: str
-    version: str
-    sha256: str
+def fetch_wheels(pins: Path = PINS) -> dict[str, bytes]:
+    """Return each wheel by its package's name. They are kept with the models."""
+    kept = Path(constants.HF_HUB_CACHE, "wheels")
+    with tempfile.TemporaryDirectory() as checked:
+        from_kept = "--no-index", f"--find-links={kept}", f"--dest={checked}"
+        try:
+            _download(pins, *from_kept)
+        except InputError:  # one is missing or damaged
+            _download(pins, f"--dest={kept}")
+            _download(pins, *from_kept)
+        wheels = Path(checked).iterdir()
+        return {wheel.name.partition("-")[0]: wheel.read_bytes() for wheel in wheels}
 
-    def __str__(self) -> str:
-        return f"{self.name} {self.version}"
 
-    def fetch(self) -> bytes:
-        """It is kept with the models, like a package of npm's."""
-        kept = Path(constants.HF_HUB_CACHE, "wheels", f"{self.name}-{self.version}.whl")
-        return fetch_once(str(self), kept, self._download, self._is_whole)
-
-    def _is_whole(self, content: bytes) -> bool:
-        return hashlib.sha256(content).hexdigest() == self.sha256
-
-    def _download(self) -> bytes:
-        """By pip, which knows the machine's mirrors. Its constraints are for this machine."""
-        pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--retries=1"]
-        wanted = [
-            f"{self.name}=={self.version}",
-            "--only-binary=:all:",
-            *PYODIDE_PYTHON,
-        ]
-        with tempfile.TemporaryDirectory() as folder:
-            done = subprocess.run(
-                [*pip, *wanted, "--dest", folder],
-                env=os.environ | {"PIP_CONSTRAINT": os.devnull},
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode:
-                cause = done.stderr.strip().rpartition("\n")[2]
-                raise InputError(
-                    f"pip cannot fetch {self} ({cause}). Connect and try again."
-                )
-            return next(Path(folder).iterdir()).read_bytes()
+def _download(pins: Path, *options: str) -> None:
+    pip = sys.executable, "-m", "pip", "download", "--no-deps", "--retries=1"
+    wanted = "--require-hashes", f"--requirement={pins}", "--only-binary=:all:"
+    done = subprocess.run(
+        [*pip, *wanted, *PYODIDE_PYTHON, *options],
+        env=os.environ | {"PIP_CONSTRAINT": os.devnull},  # those are for this machine
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        cause = " ".join(done.stderr.rpartition("ERROR:")[2].split())
+        raise InputError(f"pip cannot fetch the wheels in {pins}: {cause}")

@@ -1,6 +1,4 @@
-// Formulas and tables that are wider than the screen. A browser wraps neither by itself.
-
-import { breakFormula, isSign, isWideSpace } from "./formula.js";
+// Fits formulas and tables that are wider than the screen.
 
 const widthOf = (node) => node.getBoundingClientRect().width;
 
@@ -15,21 +13,22 @@ function fitTable(table) {
   table.classList.remove("stacked");
   if (widthOf(table) <= roomFor(table) + 1) return;
   table.classList.add("stacked");
-  const names = [...table.rows[0].cells].map((cell) => cell.textContent);
+  const names = [...table.rows[0].cells].map((cell) => {
+    const copy = cell.cloneNode(true);
+    for (const second of copy.querySelectorAll(".katex-mathml")) second.remove();
+    return copy.textContent;
+  });
   for (const cell of table.querySelectorAll("td")) cell.dataset.column = names[cell.cellIndex];
 }
 
-// Into pieces that wrap like words: first between equations, then within one. A piece that
-// is still too wide gets smaller type.
-function fitFormula(math, [place, ...others] = [isWideSpace, isSign]) {
-  math.style.removeProperty("font-size");
-  const share = roomFor(math) / widthOf(math);
-  if (!(share < 1)) return;
-  if (place) for (const piece of breakFormula(math, place)) fitFormula(piece, others);
-  else math.style.fontSize = `${0.98 * share * parseFloat(getComputedStyle(math).fontSize)}px`;
+// KaTeX wraps a formula after its signs. If a part is still too wide, the type gets smaller.
+function fitFormula(formula) {
+  formula.style.removeProperty("font-size");
+  const share = roomFor(formula) / Math.max(...[...formula.querySelectorAll(".katex-base")].map(widthOf));
+  if (share > 0 && share < 1) formula.style.fontSize = `${98 * share}%`;
 }
 
 export function fitToScreen(within = document.querySelector("article")) {
   within.querySelectorAll("table").forEach(fitTable);
-  within.querySelectorAll("math").forEach((math) => fitFormula(math));
+  within.querySelectorAll(".math").forEach(fitFormula);
 }

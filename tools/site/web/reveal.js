@@ -8,7 +8,7 @@ function sectionTexts(heading) {
   walker.currentNode = heading;
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
     if ((node.parentElement.closest(":is(h1, h2, h3)[id]") ?? heading) !== heading) break;
-    nodes.push(node);
+    if (!node.parentElement.closest(".math")) nodes.push(node);
   }
   return nodes;
 }

@@ -1,1 +1,1 @@
-"""The Python that runs in the browser. It may import NumPy, and `bundle.SOURCES`."""
+"""This Python runs in the browser. It may import NumPy, and `bundle.SOURCES`."""

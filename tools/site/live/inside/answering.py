@@ -1,4 +1,4 @@
-"""The worker's way in: a request from the page, and the reply to it."""
+"""Answer the requests that the page sends to its worker."""
 
 import json
 from collections.abc import Callable
@@ -15,14 +15,14 @@ from tools.site.live.inside.wordpiece import WordPiece
 
 
 class Matrix(np.ndarray):
-    """Pyodide's NumPy has no BLAS, and its einsum is 1.6 times as fast as its @."""
+    """Multiplies by einsum, which is 1.6 times as fast as @ in Pyodide, with no BLAS."""
 
     def __rmatmul__(self, x: Any) -> Any:
         return np.einsum("...i,io->...o", x, np.asarray(self))
 
 
 def start(name: str, packed: Any, stored: Any) -> Callable[[str], dict[str, Any]]:
-    """The model and its tokenizer come as JavaScript's ArrayBuffers."""
+    """Load a model and a tokenizer from ArrayBuffers, and return what answers requests."""
     model = unpack_model(packed.to_bytes())
     for layer in named_layers(model).values():
         if isinstance(layer, Linear):

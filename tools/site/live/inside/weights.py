@@ -1,4 +1,4 @@
-"""A model in half the bytes of float32: int16, with a scale for each row.
+"""Store a model in half the bytes of float32: int16, with a scale for each row.
 
 float16 would be as small, but keeps 11 bits of a row's largest weights, and this 15.
 """

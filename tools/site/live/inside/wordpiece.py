@@ -1,4 +1,4 @@
-"""BERT's uncased tokenizer. The explorer needs each token's place in the text, which
+"""Tokenize as uncased BERT does. The explorer needs each token's place in the text, which
 the JavaScript port of `tokenizers` does not give, and the library itself cannot run here.
 """
 
@@ -21,14 +21,14 @@ CHINESE = re.compile(
 
 class WordPiece:
     def __init__(self, stored: dict[str, Any]) -> None:
-        """`stored` is the content of tokenizer.json."""
+        """Read the vocabulary from `stored`, the content of tokenizer.json."""
         self._ids = stored["model"]["vocab"]
         self._longest = stored["model"]["max_input_chars_per_word"]
         typed = (re.escape(token["content"]) for token in stored["added_tokens"])
         self._special = re.compile(f"({'|'.join(typed)})")
 
     def encode(self, text: str) -> dict[str, Any]:
-        """A sentence, as `scene_from_ids` takes it."""
+        """Return a sentence as `scene_from_ids` takes it."""
         tokens = [("[CLS]", (0, 0)), *self._tokens(text), ("[SEP]", (0, 0))]
         return {
             "text": text,
@@ -67,7 +67,7 @@ class WordPiece:
 
 
 def _words(text: str, start: int) -> Iterator[Word]:
-    """Spaces part words; a punctuation mark or a Chinese character is a word alone."""
+    """Yield the words. A punctuation mark or a Chinese character is a word alone."""
     word: Word = []
     for place, typed in enumerate(text, start):
         for character in _normalise(typed):
@@ -81,7 +81,7 @@ def _words(text: str, start: int) -> Iterator[Word]:
 
 
 def _normalise(character: str) -> str:
-    """In lower case, without accents; nothing is left of a control character."""
+    """Return it in lower case and without accents, or nothing for a control character."""
     control = unicodedata.category(character) in ("Cc", "Cf", "Co", "Cs")
     if character == "\ufffd" or (control and character not in "\t\n\r"):
         return ""
