@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from minitransformer.grading.plain import unpack
+from minitransformer.teaching.classroom.batch import MAX_WORKERS
 from tests.classroom.classes import (
     BLANK,
     FULL,
@@ -162,7 +163,8 @@ def test_trouble_costs_only_its_author_and_no_trick_gains(tmp_path):
 @pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
 def test_a_stopped_run_resumes_and_marks_nobody_wrongly(tmp_path, how):
     slow = softmax_after("import time; time.sleep(0.1)")
-    source = folder(tmp_path / "in", {f"s{n}.py": slow for n in range(40)})
+    count = 5 * min(os.cpu_count(), MAX_WORKERS)  # most have not begun at the signal
+    source = folder(tmp_path / "in", {f"s{n}.py": slow for n in range(count)})
     out = tmp_path / "out"
     # A shell makes a job in the background ignore Ctrl-C, and children inherit that.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
@@ -175,9 +177,9 @@ def test_a_stopped_run_resumes_and_marks_nobody_wrongly(tmp_path, how):
             time.sleep(0.02)
         os.killpg(process.pid, getattr(signal, how))
     done = {path: path.stat().st_mtime_ns for path in out.glob("marks/*.json")}
-    assert 0 < len(done) < 40
+    assert 0 < len(done) < count
     command("grade", source, "--out", out)
-    assert list(totals(table(out)).values()) == [SOFTMAX_POINTS] * 40
+    assert list(totals(table(out)).values()) == [SOFTMAX_POINTS] * count
     assert done == {path: path.stat().st_mtime_ns for path in done}
 
 
