@@ -11,7 +11,7 @@ from minitransformer.checkpoints import load_tokenizer
 from minitransformer.checkpoints.hub import GPT2, T5
 from minitransformer.text import SENTENCE
 from minitransformer.viz.explorer.reading import Reader
-from tests.commands import command, refusal
+from tests.commands import command, refusal, run
 from tests.downloads import fetch
 
 
@@ -100,8 +100,8 @@ def test_a_picture_takes_dollars_and_other_scripts_without_a_warning(minilm, tmp
         "--out",
         tmp_path / "x.png",
     )
-    strict = "error::UserWarning,ignore::DeprecationWarning"  # some are both
-    command(*arguments, env={"PYTHONWARNINGS": strict})
+    done = run(*arguments)
+    assert done.returncode == 0 and "Warning" not in done.stderr
     assert Image.open(tmp_path / "x.png").width > 800
 
 

@@ -246,17 +246,18 @@ def test_an_end_token_that_the_config_lacks_has_its_row_trained_and_merged(
     base = chat_model(
         tmp_path / "m", "simple", readout=replace(BYTES.readout, tied=tied)
     )
-    train, logits, ids = running._train, [], [[1, 256, 2]]
+    train, logits, ids = running.train_in, [], [[1, 256, 2]]
 
-    def train_and_look(model, *others):
-        seconds = train(model, *others)
-        logits.append(model(ids).logits.detach())
-        return seconds
+    def train_and_look(out, trainer, *others):
+        progress = train(out, trainer, *others)
+        logits.append(trainer.model(ids).logits.detach())
+        return progress
 
-    monkeypatch.setattr(running, "_train", train_and_look)
+    monkeypatch.setattr(running, "train_in", train_and_look)
     for _ in range(2):  # the second time, from the stored state
         finetune(chats, base, tmp_path / "out", learning_rate=0.05)
     old, new = (pytorch.load(each, "cpu") for each in (base, tmp_path / "out"))
+    assert len(logits) == 2
     assert all(np.allclose(new(ids).logits.detach(), e, atol=1e-4) for e in logits)
     before, after = ((m.readout.table or m.tokens).weight for m in (old, new))
     assert (before != after).any(dim=1).nonzero().tolist() == [[256]]

@@ -113,12 +113,11 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(
     config, recipe = defaults.make_config(400, 32, 1), defaults.make_recipe(60)
     with pytest.raises(KeyboardInterrupt):
         run(corpus, config, recipe, tmp_path, Place(pytorch.pick_device("cpu")))
+    monkeypatch.undo()
     monkeypatch.delattr(subwords, "train_bpe")  # the folder's BPE is the one to use
     kept = subwords.read_subwords(book, 650, 400, saving.kept_tokenizer(tmp_path))
     assert kept.ids.tolist() == corpus.ids.tolist()
-    command(
-        "train", book, "--out", tmp_path, "--device", "cpu"
-    )  # --vocab is stored too
+    command("train", book, "--out", tmp_path, "--device", "cpu")  # with no --vocab
     for name in "model.safetensors", "tokenizer.json":
         assert (tmp_path / name).read_bytes() == (finished[0] / name).read_bytes()
 
