@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9.21,<1
-  - babel>=2.14,<3
+  - babel>=2.18,<3
   - charset-normalizer>=3.4,<4
   - filelock>=3.12,<5
   - huggingface_hub>=1.2,<3
