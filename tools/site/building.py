@@ -18,10 +18,14 @@ MENU = {"Chapters": "notebooks/*.ipynb", "Manual": "docs/*.md"}
 OTHER_PAGES = (
     "README.md",
     "CHANGELOG.md",
+    "CONTRIBUTING.md",
     "exercises/*.ipynb",
     "minitransformer/*/data/README.md",
 )
-COPIED = "docs/*.png", "examples/*.py", "LICENSE", "minitransformer/*/data/*_LICENSE"
+COPIED = (
+    *("docs/*.png", "examples/*.py", "LICENSE", "CITATION.cff"),
+    *("minitransformer/*/data/*_LICENSE", "minitransformer/*/llama.py"),
+)
 LIVE = "explore.html"
 BESIDE = {"Lesson": "notebooks", "Slides": "slides", "Exercises": "exercises"}
 
