@@ -12,7 +12,8 @@ LABEL = "**Rules.**"
 def common_rules() -> str:
     """Return the rules that hold for every task, as a list in Markdown."""
     return f"""\
-- Keep the names and the arguments as they are, and do not change a function's inputs.
+- Keep the names and the arguments as they are. Do not change a function's inputs, \
+unless the task says so.
 - Use NumPy, unless the task says otherwise. Do not call the `minitransformer` library \
 in an answer.
 - A task passes or fails whole. Your results must have the right shapes and values. \
@@ -26,7 +27,7 @@ GPU, as `torch.arange(n, device=x.device)` does. The check can test that without
 you can skip ahead.
 - An answer has {CPU_SECONDS} seconds of processor time for each task.
 - Your saved file is run from top to bottom when it is marked, so it must hold all that \
-your answers need."""
+your answers need. It cannot read your other files, or use the network."""
 
 
 def own_rules(task: Task, is_function: bool) -> str:
@@ -43,7 +44,7 @@ def own_rules(task: Task, is_function: bool) -> str:
         rules.append("Make new tensors on the device of the inputs.")
     if task.torch and task.gradients:
         rules.append(
-            "Gradients must reach every input and every parameter."
+            "Gradients must reach every input, and any parameter."
             if task.driver
             else "If you return floats, gradients must reach every input of floats."
         )
@@ -51,13 +52,18 @@ def own_rules(task: Task, is_function: bool) -> str:
         rules.append(f"Do not call {_forbidden(task.forbidden)}.")
     if task.integers:
         rules.append("Return whole numbers as integers, not as floats.")
-    if task.tolerance != task.usual_tolerance:
+    if task.tolerance < task.usual_tolerance and not is_function:
+        rules.append("Do not round your answer.")
+    elif task.tolerance != task.usual_tolerance:
         what = "Your answer" if task.allows_estimates and not is_function else "A float"
         percent = _plain(100 * task.tolerance)
         rules.append(f"{what} must be within {percent}% of the right value.")
     if task.tolerance > 0.001:  # wide enough for rounding by hand
         most = _plain(task.tolerance)
-        rules.append(f"You may also round it by at most {most}, though not to 0.")
+        rules.append(
+            f"Rounding is also fine if it changes the value by at most {most}, and "
+            "does not give 0."
+        )
     return " ".join([LABEL, *rules]) if rules else ""
 
 
