@@ -99,8 +99,8 @@ def grade(
                 again=afresh or student is not None,
                 trusted=trust_submissions,
             )
-            known = {record.who for record in records.each_record(out)}
-            print(printable(publishing.describe_batch(students, known)))
+            earlier = publishing.earlier_marks(out)
+            print(printable(publishing.describe_batch(students, earlier)))
             if student is not None:
                 students = [planning.pick_student(students, student)]
             planning.check_rules(out, plan, students, afresh)
@@ -109,7 +109,7 @@ def grade(
             except KeyboardInterrupt:
                 print("Stopped. Run the same command again to resume.", file=sys.stderr)
                 raise typer.Exit(130) from None
-            news, failure = publishing.publish(out, plan, book)
+            news, failure = publishing.publish(out, plan, book, earlier)
     print(printable("\n".join(news)))
     if failure:
         print("minitransformer:", printable(failure), file=sys.stderr)

@@ -11,6 +11,7 @@ import pytest
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.classroom import publishing
 from tests.classroom.classes import (
+    PRIVATE,
     SOFTMAX_POINTS,
     folder,
     grade,
@@ -18,7 +19,7 @@ from tests.classroom.classes import (
     totals,
     zipped,
 )
-from tests.commands import refusal
+from tests.commands import command, refusal
 from tests.grading.answers import SOFTMAX
 from tests.release import RELEASES
 from tests.release.stored import copy_out
@@ -205,3 +206,24 @@ def test_a_releases_folder_takes_late_work_under_the_same_names(
     assert after.keys() == before.keys() and marker.seeds == [8128] * len(marker.seeds)
     assert "21_x.py" in after["studenta"]["note"]
     assert not list(work.rglob("*.edited*"))
+
+
+def test_a_newer_file_that_changes_a_mark_is_reported(marker, tmp_path):
+    both = "".join(f"{task.name} = 1\n" for task in TASKS[:2])
+    first = zipped(tmp_path / "1.zip", {"a_1_10_x.py": SOFTMAX, "b_2_11_x.py": SOFTMAX})
+    assert "counts for" not in command("grade", first, "--out", tmp_path / "out")
+    with (tmp_path / "out/overrides.csv").open("a", encoding="utf-8") as sheet:
+        sheet.write("a,softmax,1,\n")
+    second = zipped(tmp_path / "2.zip", {"a_1_12_x.py": both})
+    said = command("grade", second, "--out", tmp_path / "out")
+    assert "counts for a: 2 before, 2 now. Your overrides still apply" in said
+    assert "for b" not in said
+
+
+def test_handouts_are_not_marked_without_their_assignment(marker, tmp_path):
+    file = folder(tmp_path, {"a.py": PRIVATE}) / "a.py"
+    command("assign", file, "--out", tmp_path / "week")
+    handout = (tmp_path / "week/02_attention.ipynb").read_text("utf-8")
+    source = folder(tmp_path / "in", {"ann.ipynb": handout})
+    assert "--assignment" in refusal("grade", source, "--out", tmp_path / "out")
+    assert "window_mask" in grade(source, tmp_path / "out", "--chapter=2")["ann"]

@@ -297,3 +297,8 @@ def test_only_the_rules_that_a_task_sets_are_marked(runner):
     detached = "f = lambda x: (x > x.std(correction=0)).float()"
     assert "gradients do not" in said(detached, torch=True)
     assert said(detached, torch=True, gradients=False) == "Correct."
+
+
+def test_an_import_of_a_file_beside_it_is_explained(feedback):
+    said = feedback("softmax", "from helpers import f", "def softmax(s): return f(s)")
+    assert "cannot import a file beside it" in said and "No cell" not in said

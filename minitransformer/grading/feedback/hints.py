@@ -18,6 +18,7 @@ _COMMA = (
 
 # A part of the error's text -> what such an error means.
 HINTS = {
+    "No module named": "Only this one file is marked, so it cannot import a file beside it.",
     "mismatch in its core dimension": _PRODUCT,
     "Expected size for first two dimensions": _PRODUCT,
     "cannot be multiplied": _PRODUCT,

@@ -133,11 +133,14 @@ class Attempt:
             stack = reversed(list(traceback.walk_tb(error.__traceback__)))
             line, values = self.notebook.line_of(stack)
             failure = self.notebook.explain(error)
+            # If the line that was to define a name failed, that failure says it all.
+            is_new = failure not in self.notebook.failures.values()
+            names = self.notebook.names
             return Called(
                 error=failure.text,
                 cause=failure.cause,
                 missing_name=failure.missing_name,
-                context=context_of(error, line, values, self.notebook.names),
+                context=context_of(error, line, values, names) if is_new else "",
                 printed=self.sink.kept,
             )
 

@@ -82,6 +82,7 @@ def _task_list(assignment: Assignment) -> TaskList:
 def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
     """Return the rules, and one cell with every chapter's stamp, imports and tasks."""
     words, code = (cell.source for cell in originals[0].opening[:2])
+    words = opening(words.partition("\n")[0].removeprefix("# "))  # it has no links
     if len(originals) > 1:
         words = opening(title(assignment.numbers).capitalize())
         known = code.splitlines()

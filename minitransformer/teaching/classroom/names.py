@@ -30,6 +30,8 @@ _WORDS = """
     resubmissions scratch second section set solution solutions solved src students
     submission submissions submitted task tasks test tests third three two untitled
     updated upload uploads utils v version week work zip
+    archive data export folder graded grading group outer plain semester term top
+    ungraded wrapped wrapper monday tuesday wednesday thursday friday saturday sunday
 """
 _COMMON = set(_WORDS.split()) | {
     word for path in EXERCISES.glob("*.ipynb") for word in path.stem.split("_")[1:]

@@ -50,6 +50,11 @@ def make_plan(
         handed_in = versions.survey(students)
         votes = votes or handed_in
     if assignment is None:
+        if not stored and versions.mostly_handouts(students):
+            raise InputError(
+                "These notebooks come from an assignment; name its file with "
+                "--assignment. To mark a chapter's usual tasks, give --chapter."
+            )
         if (number := versions.commonest_chapter(handed_in)) is None and not stored:
             raise InputError(
                 "The files do not show one chapter; name it with --chapter."

@@ -3,10 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from minitransformer.teaching.classroom import gradebook, grades, seeds
-from minitransformer.teaching.classroom.assignment import (
-    title,
-)
+from minitransformer.teaching.classroom import gradebook, grades, records, seeds
+from minitransformer.teaching.classroom.assignment import title
 from minitransformer.teaching.classroom.batch import GradingPlan
 from minitransformer.teaching.classroom.grades import Problem, Row
 from minitransformer.teaching.classroom.outputs import Outputs
@@ -15,8 +13,20 @@ from minitransformer.teaching.classroom.roster import Student
 
 MAX_NAMED = 5
 
+Earlier = dict[
+    str, tuple[str | None, int]
+]  # by student: a file's SHA-256, and its score
 
-def describe_batch(students: list[Student], known: set[str]) -> str:
+
+def earlier_marks(out: Path) -> Earlier:
+    """Return what the folder holds before this run, to report what the run changes."""
+    return {
+        record.who: (record.sha256, sum(mark.score for mark in record.marks))
+        for record in records.each_record(out)
+    }
+
+
+def describe_batch(students: list[Student], known: Earlier) -> str:
     """Count the files and students, and name those whom late work adds."""
     files = sum(len(student.files) for student in students)
     line = f"Files: {files}. Students: {len(students)}."
@@ -25,7 +35,7 @@ def describe_batch(students: list[Student], known: set[str]) -> str:
 
 
 def publish(
-    out: Path, plan: GradingPlan, book: gradebook.Gradebook | None
+    out: Path, plan: GradingPlan, book: gradebook.Gradebook | None, earlier: Earlier
 ) -> tuple[list[str], str]:
     """Write the tables and pages from the stored marks.
 
@@ -33,7 +43,7 @@ def publish(
     """
     aliases = gradebook.known_ids(out, book) if plan.assignment.personal else {}
     rows = grades.read_rows(out, plan.assignment, aliases)
-    news = _overview(rows, plan) + _advice(rows, plan)
+    news = _overview(rows, plan) + _replaced(rows, earlier) + _advice(rows, plan)
     news.append(f"See grades.csv and report.html in {out}")
     with Outputs(out) as outputs:
         outputs.write("grades.csv", grades.format_grades(rows))
@@ -50,6 +60,20 @@ def publish(
     if not book and (out / "gradebook.csv").exists():
         news.append("gradebook.csv is from an earlier run; --gradebook renews it.")
     return news, _failure([row for row in rows if row.faults])
+
+
+def _replaced(rows: list[Row], earlier: Earlier) -> list[str]:
+    """Name each student for whom another file now counts."""
+    lines = []
+    for row in rows:
+        file, score = earlier.get(row.record.who, (row.record.sha256, 0))
+        if file != row.record.sha256:
+            now = "no total yet" if row.total is None else f"{row.total:g}"
+            line = f"A newer file counts for {row.student}: {score} before, {now} now."
+            if any(entry.overridden for entry in row.entries.values()):
+                line += " Your overrides still apply, so check them."
+            lines.append(line)
+    return lines
 
 
 def _overview(rows: list[Row], plan: GradingPlan) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -13,6 +14,7 @@ from minitransformer.grading.marking import PRACTICE_SEED
 from minitransformer.grading.plain import pack
 from minitransformer.grading.submission import Submission, parse_submission
 from minitransformer.grading.task import Chapter
+from minitransformer.grading.task_list import read_task_list
 from minitransformer.grading.tasks import CHAPTERS
 from minitransformer.teaching.classroom.assignment import Versions
 from minitransformer.teaching.classroom.roster import Student, each_file
@@ -23,15 +25,25 @@ MAX_SURVEYED = 5  # of a student's files
 def survey(students: list[Student]) -> Counter[tuple[int, int]]:
     """Count the files that hold each chapter, at each version."""
     votes = Counter[tuple[int, int]]()
-    for student in students:
-        for handed in each_file(student, MAX_SURVEYED):
-            with suppress(InputError):
-                found = parse_submission(handed.upload.path.name, handed.upload.read())
-                if not (held := found.stamps):
-                    chapter = chapter_of(found)
-                    held = {chapter.number: chapter.version}
-                votes.update(each for each in held.items() if each[0] in CHAPTERS)
+    for found in (each for student in students for each in _readable(student)):
+        with suppress(InputError):
+            if not (held := found.stamps):
+                chapter = chapter_of(found)
+                held = {chapter.number: chapter.version}
+            votes.update(each for each in held.items() if each[0] in CHAPTERS)
     return votes
+
+
+def mostly_handouts(students: list[Student]) -> bool:
+    """Say whether most students have handed in a notebook that `assign` made."""
+    count = sum(any(map(read_task_list, _readable(each))) for each in students)
+    return 2 * count > len(students)
+
+
+def _readable(student: Student) -> Iterator[Submission]:
+    for handed in each_file(student, MAX_SURVEYED):
+        with suppress(InputError):
+            yield parse_submission(handed.upload.path.name, handed.upload.read())
 
 
 def commonest_chapter(votes: Counter[tuple[int, int]]) -> int | None:
