@@ -4,7 +4,7 @@ import torch
 import transformers
 from safetensors.numpy import load_file, save_file
 
-from minitransformer import reference, text
+from minitransformer import pytorch, reference, text
 from minitransformer.checkpoints import load_tokenizer
 from minitransformer.checkpoints.hub import DEFAULT_MODEL
 from minitransformer.errors import InputError
@@ -13,7 +13,7 @@ from tests.downloads import fetch
 from tests.twins.common import both, take
 
 
-def assert_matches_transformers(twin, model, folder, ids, mask, segments=None):
+def assert_matches_transformers(model, folder, ids, mask, segments=None):
     oracle = transformers.AutoModel.from_pretrained(
         folder, attn_implementation="eager", dtype=torch.float64
     ).eval()  # in float64, so that only our rounding counts against the limit
@@ -25,21 +25,21 @@ def assert_matches_transformers(twin, model, folder, ids, mask, segments=None):
         output_hidden_states=True,
         **extra,
     )
-    ours = twin.load(model)
-    hidden = take(ours(ids, mask=mask, segments=segments).hidden)
-    assert hidden.dtype == np.float32
-    assert np.abs(hidden - take(expected.last_hidden_state))[mask].max() < 1e-4
-    traces = twin.trace(ours, ids, mask=mask, segments=segments)
-    states = expected.hidden_states[:-1]
-    for trace, x, weights in zip(traces, states, expected.attentions, strict=True):
-        # Inside RoBERTa, entries reach 27, where float32 itself drifts by 1e-4.
-        limit = max(1e-4, 1e-5 * np.abs(take(x)).max())
-        assert np.abs(take(trace.x) - take(x))[mask].max() < limit
-        error = np.abs(take(trace.weights) - take(weights))
-        assert error.swapaxes(1, 2)[mask].max() < 1e-4
+    for twin in reference, pytorch:
+        ours = twin.load(model)
+        hidden = take(ours(ids, mask=mask, segments=segments).hidden)
+        assert hidden.dtype == np.float32
+        assert np.abs(hidden - take(expected.last_hidden_state))[mask].max() < 1e-4
+        traces = twin.trace(ours, ids, mask=mask, segments=segments)
+        states = expected.hidden_states[:-1]
+        for trace, x, weights in zip(traces, states, expected.attentions, strict=True):
+            # Inside RoBERTa, entries reach 27, where float32 itself drifts by 1e-4.
+            limit = max(1e-4, 1e-5 * np.abs(take(x)).max())
+            assert np.abs(take(trace.x) - take(x))[mask].max() < limit
+            error = np.abs(take(trace.weights) - take(weights))
+            assert error.swapaxes(1, 2)[mask].max() < 1e-4
 
 
-@both
 @pytest.mark.parametrize(
     "model",
     [
@@ -48,14 +48,13 @@ def assert_matches_transformers(twin, model, folder, ids, mask, segments=None):
         pytest.param("FacebookAI/roberta-base", marks=pytest.mark.slow),
     ],
 )
-def test_a_real_model_matches_transformers_on_a_padded_batch(twin, model):
+def test_a_real_model_matches_transformers_on_a_padded_batch(model):
     folder, tokenizer = fetch(model), load_tokenizer(model)
     texts = [text.SENTENCE, "Yes.", text.read_corpus()[5000:5400]]
     ids, mask = text.pad([tokenizer.encode(each).ids for each in texts])
-    assert_matches_transformers(twin, model, folder, ids, mask)
+    assert_matches_transformers(model, folder, ids, mask)
 
 
-@both
 @pytest.mark.parametrize(
     "options",
     [
@@ -71,15 +70,14 @@ def test_a_real_model_matches_transformers_on_a_padded_batch(twin, model):
     ],
     ids=str,
 )
-def test_a_saved_folder_matches_transformers(twin, tmp_path, options):
+def test_a_saved_folder_matches_transformers(tmp_path, options):
     folder = save_tiny(tmp_path, **options)
-    assert_matches_transformers(twin, folder, folder, IDS, MASK)
+    assert_matches_transformers(folder, folder, IDS, MASK)
 
 
-@both
-def test_a_pair_of_sentences_matches_transformers(twin, tmp_path):
+def test_a_pair_of_sentences_matches_transformers(tmp_path):
     folder, segments = save_tiny(tmp_path), (np.arange(7) > np.array([[3], [1]])) * 1
-    assert_matches_transformers(twin, folder, folder, IDS, MASK, segments)
+    assert_matches_transformers(folder, folder, IDS, MASK, segments)
 
 
 @pytest.mark.parametrize(
