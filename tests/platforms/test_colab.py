@@ -166,7 +166,7 @@ def test_an_assignments_copy_installs_the_course_and_is_marked(tmp_path):
     command("assign", private, "--out", tmp_path)
     copy = write_beside(tmp_path / "02_attention.ipynb", REPOSITORY).read_text("utf-8")
     assert f"%pip install --quiet git+{ADDRESS}@main" in copy
-    assert "blob/main/colab/notebooks/02_attention.ipynb" in copy
+    assert "](../" not in copy  # such a link would lead nowhere in Colab
     right = with_cell(copy, SOFTMAX + "def row_peaks(s): return s.max(-1)")
     source = folder(tmp_path / "in", {"a.ipynb": right, "b.ipynb": copy})
     rows = grade(source, tmp_path / "out", "--assignment", private)
