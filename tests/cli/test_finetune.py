@@ -312,7 +312,11 @@ def test_a_model_from_train_learns_to_reply_and_stop_after_ctrl_c(chats, tmp_pat
     command("train", book, "--out", base, "--steps", 50)
     words = "finetune", chats, "--model", base, "--out", out, "--steps", 200, "--json"
     if sys.platform != "win32":  # which cannot send Ctrl-C to one process
-        with subprocess.Popen([*PROGRAM, *map(str, words)]) as job:
+        with subprocess.Popen(
+            [*PROGRAM, *map(str, words)],
+            # A job in the background ignores Ctrl-C, and its children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as job:
             while job.poll() is None and not (out / "state.safetensors").exists():
                 time.sleep(0.01)
             job.send_signal(signal.SIGINT)

@@ -3,20 +3,23 @@ import pytest
 
 from minitransformer.grading.events import Called, TaskResult
 from minitransformer.grading.feedback.oracles import Raised, call, make_key
-from minitransformer.grading.feedback.verdicts import judge
+from minitransformer.grading.feedback.verdicts import earns_marks, judge
 from minitransformer.grading.plain import pack
 from minitransformer.grading.task import Task
 from minitransformer.grading.tasks import CHAPTERS, TASKS
 
 
-def verdict(key, function):
-    """Return the verdict on an answer that behaves as the function does."""
+def calls(key, function):
+    """Return the events of an answer that behaves as the function does."""
     results = [call(function, case) for case in key.cases]
-    events = [
+    return [
         Called(error=each.error) if isinstance(each, Raised) else Called(pack(each))
         for each in results
     ]
-    return judge(key, TaskResult(events), {})
+
+
+def verdict(key, function):
+    return judge(key, TaskResult(calls(key, function)), {})
 
 
 def in_float32(function):
@@ -39,7 +42,7 @@ def test_each_misconception_fails_with_its_own_message_on_any_seed(task, seeds):
         assert verdict(key, in_float32(task.oracle)).fault == "", seed
         for message, wrong in task.misconceptions.items():
             assert verdict(key, wrong).fault.endswith(message), seed
-            assert verdict(key, in_float32(wrong)).fault, (seed, message)
+            assert not earns_marks(key, calls(key, in_float32(wrong))), (seed, message)
         if task.buggy:
             assert not verdict(key, task.buggy).attempted
 

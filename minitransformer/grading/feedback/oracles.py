@@ -4,7 +4,7 @@ import copy
 import warnings
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,14 @@ class Key:
     task: Task
     cases: list[Case]
     expected: list[Any]
+    _wrong: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
+
+    def wrong_result(self, misconception: Callable[..., Any], index: int) -> Any:
+        """Return a misconception's result on one case. A whole class shares it."""
+        place = id(misconception), index
+        if place not in self._wrong:
+            self._wrong[place] = call(misconception, self.cases[index])
+        return self._wrong[place]
 
     @cached_property
     def sizes(self) -> dict[Place, float]:

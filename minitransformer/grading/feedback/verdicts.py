@@ -182,7 +182,7 @@ def _recognise(key: Key, outcomes: list[Called], passed: list[bool]) -> Verdict 
     def explains(wrong: Any, indexes: list[int]) -> bool:
         for index in indexes:
             case, value = key.cases[index], outcomes[index].value
-            theirs = call(wrong, case)
+            theirs = key.wrong_result(wrong, index)
             both_raised = isinstance(value, Raised) and isinstance(theirs, Raised)
             if not both_raised and not agrees(key, value, theirs, wrong, case):
                 return False
