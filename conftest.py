@@ -10,7 +10,7 @@ from pathlib import Path
 import jaxtyping
 import pytest
 
-QUICK_NOTEBOOKS = ("00", "01", "02", "03")
+QUICK_NOTEBOOKS = ("02", "03")
 
 
 def pytest_addoption(parser):
@@ -18,6 +18,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if config.getoption("--all"):  # tests/twins/configs.py reads this
+        os.environ["ALL_EXAMPLES"] = "1"
     if not shutil.which("nvidia-smi"):  # Triton reads this when it is imported
         os.environ["TRITON_INTERPRET"] = "1"
     if config.getoption("numprocesses", None):  # workers should not fight for the cores

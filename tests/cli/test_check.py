@@ -48,6 +48,7 @@ def test_a_script_from_windows_is_marked(tmp_path, encoding):
     assert (report["chapter"], report["score"]) == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_script_is_not_imported_in_place_of_a_module_of_its_name(tmp_path):
     (tmp_path / "random.py").write_text(ANSWER, encoding="utf-8")
     assert marked("random.py", cwd=tmp_path, new_process=True)["score"] == 2

@@ -27,6 +27,7 @@ def stand_ins(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_the_code_of_a_page_runs(page, stand_ins, capsys):
     exec(compile(PAGES[page], page, "exec"), {"__name__": "page"})
     if page == "extending.md":

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from minitransformer.grading.tasks import CHAPTERS
@@ -67,6 +68,7 @@ def add_chapter(root):
     (root / f"minitransformer/grading/tasks/ch{NAME}.py").write_text(TASKS, "utf-8")
 
 
+@pytest.mark.slow
 def test_three_new_files_make_a_chapter_everywhere(tmp_path):
     last = max(ROOT.glob("solutions/*.ipynb")).name  # the copy needs no earlier one
     for folder in "minitransformer", "tools":

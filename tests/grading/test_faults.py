@@ -45,6 +45,7 @@ def test_a_process_that_is_killed_once_is_tried_again(runner, monkeypatch, victi
 
 @posix
 @also_without_fork
+@pytest.mark.slow
 def test_a_task_that_is_killed_every_time_is_left_unmarked(runner):
     always = softmax_after("import os; os.kill(os.getpid(), 9)")
     marks = mark_tasks(TWO, [always, WINDOW], runner)

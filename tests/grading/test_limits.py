@@ -29,6 +29,7 @@ THREE = [TASKS[name] for name in ("softmax", "attention", "window_mask")]
     ],
 )
 @also_without_fork
+@pytest.mark.slow
 def test_an_accident_costs_only_its_own_task_and_says_why(
     runner, monkeypatch, line, why
 ):
@@ -48,6 +49,7 @@ def test_code_that_waits_forever_is_stopped(feedback, monkeypatch):
 
 
 @also_without_fork
+@pytest.mark.slow
 def test_a_hang_outside_any_function_is_placed_there(feedback, monkeypatch):
     monkeypatch.setattr(limits, "CPU_SECONDS", 0.3)
     said = feedback("softmax", "n = [0 for _ in iter(int, 1) if 0]", softmax_after("n"))

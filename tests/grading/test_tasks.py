@@ -32,7 +32,7 @@ def in_float32(function):
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 @pytest.mark.parametrize(
-    "seeds", [range(3), pytest.param(range(3, 30), marks=pytest.mark.slow)], ids=len
+    "seeds", [range(1), pytest.param(range(1, 30), marks=pytest.mark.slow)], ids=len
 )
 def test_each_misconception_fails_with_its_own_message_on_any_seed(task, seeds):
     assert len(task.misconceptions) >= 2

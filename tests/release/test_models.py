@@ -72,6 +72,7 @@ def test_a_finished_run_writes_the_same_text(release, backend):
 @pytest.mark.parametrize(
     "run", ["interrupted", pytest.param("finished", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_the_same_command_takes_a_run_to_where_the_release_took_it(
     release, run, tmp_path
 ):

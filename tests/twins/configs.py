@@ -1,5 +1,7 @@
 """Random configurations, over every combination of parts."""
 
+import os
+
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
@@ -8,10 +10,11 @@ from minitransformer.reference import ACTIVATIONS
 
 
 def seeded(examples):
+    """Return the settings of a property test. Without --all, it tries a quarter."""
     # No shrinking: with a model to build for each try, it takes minutes.
     return settings(
         phases=[Phase.generate],
-        max_examples=examples,
+        max_examples=examples if os.environ.get("ALL_EXAMPLES") else examples // 4,
         derandomize=True,
         deadline=None,
         database=None,

@@ -106,6 +106,7 @@ def test_a_switch_router_learns_from_the_task_alone():
 
 
 @pytest.mark.parametrize("muon", [False, True], ids=["AdamW", "Muon"])
+@pytest.mark.slow
 def test_the_twins_losses_agree_for_fifty_steps(muon):
     config = replace(
         MODERN, depth=1, mlp=MLPConfig(hidden=7, activation="silu", gated=True)

@@ -69,6 +69,7 @@ def test_attention_and_the_loss_stay_on_their_device(device):
 
 @pytest.mark.parametrize("kind", POSITIONS)
 @pytest.mark.parametrize("config", [SMALL, EVERY_PART], ids=["encoder", "every part"])
+@pytest.mark.slow
 def test_every_module_stays_on_its_device(device, config, kind):
     scaling = RopeScaling(factor=2, trained_length=8) if kind == "rope" else None
     positions = PositionConfig(kind=kind, scaling=scaling)

@@ -160,6 +160,7 @@ def test_the_state_does_not_grow(twin, kind):
     assert decoder.nbytes == early > 0
 
 
+@pytest.mark.slow
 def test_a_hybrid_trains_and_both_twins_then_write_alike():
     ids = np.tile(np.arange(7), 100)
     model = pytorch.train(

@@ -88,6 +88,7 @@ def test_the_twins_agree_and_padding_changes_nothing(kind):
 
 
 @each_kind
+@pytest.mark.slow
 def test_a_translator_learns_two_sentences_and_when_to_stop(kind):
     torch.manual_seed(0)
     model = KINDS[kind](pytorch)
