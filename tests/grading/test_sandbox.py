@@ -197,15 +197,20 @@ def test_the_child_that_earns_marks_holds_no_seed_result_or_other_submission():
     secrets = {"seed": str(seed), "result": repr(result), "code": "of_another_student"}
     found = set()
     with Runner() as runner, ThreadPoolExecutor() as pool:
-        mark_tasks([task], [SOFTMAX + "of_another_student = 1"], runner, seed)
-        cells = ["import time\nof_this_student = time.sleep(4)", SOFTMAX]
+        long = (
+            SOFTMAX + "# of_another_student\n" * 5000
+        )  # no later job overwrites it all
+        mark_tasks([task], [long], runner, seed)
+        cells = ["import time\nof_this_student = time.sleep(8)"]  # one job, no answer
         marking = pool.submit(mark_tasks, [task], cells, runner, seed)
         while "own" not in found and not marking.done():
             for child in psutil.Process(runner._worker.pid).children():
                 for memory in writable_memory(child.pid):
                     words = secrets | {"own": "of_this_student"}
                     found |= {k for k, word in words.items() if word.encode() in memory}
-                    if struct.pack("d", result) in memory:
+                    if any(
+                        struct.pack(kind, result) in memory for kind in ("<d", ">d")
+                    ):
                         found.add("result")
     assert found == {"own"}
 
