@@ -12,6 +12,7 @@ import inspect
 import pkgutil
 import re
 import socket
+import tracemalloc
 
 import jaxtyping
 import numpy as np
@@ -60,6 +61,16 @@ def is_constant(statement):
     return isinstance(statement, ast.Assign) and not any(
         isinstance(node, ast.Call) for node in ast.walk(statement)
     )
+
+
+@pytest.fixture(autouse=True)
+def stop_tracing_memory():
+    """A function of chapter 15 starts it, and then fails on another task's inputs.
+
+    If it stayed on, every later test would take four times as long.
+    """
+    yield
+    tracemalloc.stop()
 
 
 @functools.cache

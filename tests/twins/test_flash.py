@@ -144,7 +144,6 @@ LONG = Problem(1024, 1024, 2, 1, 1, causal=True, documents=(runs(1000, 24),))
 
 def test_numpy_makes_no_square_array():
     tracemalloc.start()
-    tracemalloc.clear_traces()  # an earlier test may have left it running
     solve(reference, LONG, tile=64)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
