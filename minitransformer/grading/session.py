@@ -26,7 +26,7 @@ def find_saved(shell: Any, ran: Submission) -> tuple[Path, Submission] | None:
     if not (given := given or os.environ.get("JPY_SESSION_NAME")):
         return None
     named, files = Path(given), {}
-    for path in [named, *sorted(named.parent.glob("*.ipynb"))]:
+    for path in dict.fromkeys([named, *sorted(named.parent.glob("*.ipynb"))]):
         with suppress(InputError):
             saved = read_submission(path)
             if path == named or (saved.chapter == ran.chapter and _shared(saved, ran)):

@@ -216,7 +216,7 @@ def _recognise(key: Key, outcomes: list[Called], passed: list[bool]) -> Verdict 
 def _nearly_known(key: Key, value: Any) -> str:
     """Name the known mistake from which a predicted number differs only in decimals."""
     for words, wrong in () if key.task.cases else key.task.misconceptions.items():
-        found = numbers([value, call(wrong, {}), key.expected[0]])
+        found = numbers([value, key.wrong_result(wrong, 0), key.expected[0]])
         if found is not None and found.ndim == 1:
             given, theirs, right = found.astype(float).tolist()
             if abs(given - theirs) < min(1, abs(right - theirs) / 100) and (

@@ -12,8 +12,8 @@ from minitransformer.teaching.classroom.names import (
     Owner,
     from_canvas,
     from_moodle,
+    personal_words,
     stem,
-    telling_words,
 )
 from minitransformer.teaching.classroom.records import Seen
 
@@ -32,7 +32,7 @@ def names_in(paths: Iterable[PurePosixPath], folder: str) -> set[frozenset[str]]
     """Return the names in these paths that could be of people other than the folder's."""
     found = (
         frozenset[str]().union(
-            *(telling_words(part, folder) for part in (*p.parent.parts, stem(p.name)))
+            *(personal_words(part, folder) for part in (*p.parent.parts, stem(p.name)))
         )
         for p in paths
     )

@@ -82,16 +82,16 @@ def _task_list(assignment: Assignment) -> TaskList:
 def _opening(assignment: Assignment, originals: list[Exercises]) -> list[Cell]:
     """Return the rules, and one cell with every chapter's stamp, imports and tasks."""
     words, code = (cell.source for cell in originals[0].opening[:2])
-    words = opening(words.partition("\n")[0].removeprefix("# "))  # it has no links
+    top = words.partition("\n")[0].removeprefix("# ")
     if len(originals) > 1:
-        words = opening(title(assignment.numbers).capitalize())
+        top = title(assignment.numbers).capitalize()
         known = code.splitlines()
         lines = [x for each in originals for x in each.opening[1].source.splitlines()]
         stamps = [chapter.stamp for chapter in assignment.chapters]
         more = [x for x in dict.fromkeys(lines) if x not in known + stamps]
         code = "\n".join([*stamps, *known[1:], *more])
     code += f"\n\n# check reads this list, so keep it.\n{_task_list(assignment)}"
-    cells = [new_markdown_cell(words), new_code_cell(code)]
+    cells = [new_markdown_cell(opening(top)), new_code_cell(code)]
     if assignment.personal:
         drawing = [
             inspect.getsource(personal.plain_id),

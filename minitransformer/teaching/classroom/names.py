@@ -56,7 +56,7 @@ def from_canvas(name: str) -> Owner | None:
     """Read a name that has the form of Canvas's, and begins with a person's name alone."""
     for pattern in _CANVAS:
         m = pattern.match(name)
-        if m and all(telling_words(part) for part in m["name"].split("_") if part):
+        if m and all(personal_words(part) for part in m["name"].split("_") if part):
             upload, rest = int(m["upload"] or 0), m["rest"] or ""
             return Owner(m["name"], m["id"], bool(m["late"]), upload, rest)
     return None
@@ -66,7 +66,7 @@ def stem(file: str) -> str:
     return ENDING.sub("", file) if ENDING.search(file) else PurePosixPath(file).stem
 
 
-def telling_words(name: str, besides: str = "") -> frozenset[str]:
+def personal_words(name: str, besides: str = "") -> frozenset[str]:
     """Return the words and numbers that could be a person's: none for "hw2 (1)"."""
     words = _split(re.sub(r"\(\d+\)", "", name))
     if re.fullmatch(r"(?i)submission[\W_]*\d+", name):  # each student has a number

@@ -13,10 +13,9 @@ from minitransformer.teaching.classroom.assignment import (
     title,
 )
 from minitransformer.teaching.classroom.batch import GradingPlan
-from minitransformer.teaching.classroom.choosing import choose_file
+from minitransformer.teaching.classroom.choosing import SAME_TIME, choose_file
 from minitransformer.teaching.classroom.roster import Student
 
-MAX_GAP = 10  # seconds between one file of a download and the next
 YEAR_1981 = 347_155_200  # a zip without times says 1980
 
 
@@ -44,7 +43,7 @@ def make_plan(
     seed: int | None,
 ) -> GradingPlan:
     """Return the plan. What is not given comes from earlier runs, or else from the files."""
-    stored = [(r.versions, r.settings) for r in records.each_record(out)]
+    stored = [(r.versions, r.settings["seed"]) for r in records.each_record(out)]
     votes = Counter(each for held, _ in stored for each in held.items())
     if assignment is None or not stored:
         handed_in = versions.survey(students)
@@ -64,7 +63,7 @@ def make_plan(
     if seed is None:
         seed = assignment.seed
     if seed is None and stored:
-        seed = Counter(rules["seed"] for _, rules in stored).most_common(1)[0][0]
+        seed = Counter(seed for _, seed in stored).most_common(1)[0][0]
     if seed is None:
         seed = seeds.kept_seed(file) if file else seeds.new_seed()
     return GradingPlan(
@@ -75,7 +74,7 @@ def make_plan(
 def check_times(students: list[Student], due: float) -> None:
     """Refuse to flag late work by the time at which it was downloaded."""
     times = sorted(student.files[0].upload.saved for student in students)
-    together = len(times) > 2 and all(b - a <= MAX_GAP for a, b in pairwise(times))
+    together = len(times) > 2 and all(b - a <= SAME_TIME for a, b in pairwise(times))
     if times[-1] < YEAR_1981 or (together and times[-1] > due):
         raise InputError(
             "These files have lost the times at which they were handed in, so --due "

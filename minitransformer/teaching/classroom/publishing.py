@@ -13,9 +13,8 @@ from minitransformer.teaching.classroom.roster import Student
 
 MAX_NAMED = 5
 
-Earlier = dict[
-    str, tuple[str | None, int]
-]  # by student: a file's SHA-256, and its score
+# By student: the SHA-256 of the file that counts, and its score.
+Earlier = dict[str, tuple[str | None, int]]
 
 
 def earlier_marks(out: Path) -> Earlier:

@@ -106,7 +106,7 @@ class _NameReader:
         own = level == 0 or bool(from_moodle(name) and not self.naming.plain)
         if level is None and not own:
             paths = [each.path for each in uploads]
-            own = name in self.known and bool(names.telling_words(name))
+            own = name in self.known and bool(names.personal_words(name))
             if ambiguous_names.names_in(paths, name) and (
                 own or self._may_own(name, uploads)
             ):
@@ -120,7 +120,7 @@ class _NameReader:
         work = [each for each in uploads if _is_work(each.path)]
         if not self.known or len(work) != 1 or (file := work[0]).path.parts[1:]:
             return False
-        personal = any(len(word) > 2 for word in names.telling_words(name))
+        personal = any(len(word) > 2 for word in names.personal_words(name))
         return personal and not self.owner(file.path).id and not self._has_seen(file)
 
     def _has_seen(self, upload: Upload) -> bool:
@@ -148,7 +148,7 @@ class _NameReader:
 
     def _check_named(self, place: PurePosixPath, upload: Upload) -> None:
         name, level = names.stem(upload.path.name), len(place.parts) + 1
-        named = names.telling_words(name) or self.naming.level == level
+        named = names.personal_words(name) or self.naming.level == level
         if not named and _is_work(upload.path) and not self._has_seen(upload):
             raise InputError(
                 f"{place / upload.path} does not say whose it is. Give it the student's "
@@ -166,7 +166,7 @@ class _NameReader:
             return not from_moodle(name)
         paths = [each.path for each in inside]
         others = ambiguous_names.names_in([*filter(_is_work, paths)] or paths, name)
-        if not names.telling_words(name):
+        if not names.personal_words(name):
             return bool(others) or self.naming.level != level
         if others and self.naming.level is not None:
             return level < self.naming.level
